@@ -1,0 +1,1 @@
+"""Crucible keeps only the changes that really improve an agent."""

@@ -1,0 +1,1 @@
+"""The `crucible` command. Each verb lives in its own module and is imported when it runs."""
