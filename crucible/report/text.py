@@ -1,0 +1,34 @@
+"""Figures and users' text, written the same way in every view."""
+
+import re
+from collections.abc import Sequence
+
+# Control characters drive a terminal, and direction overrides disguise a diff.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str) -> str:
+    """The text with its control characters spelled out."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n")
+
+
+def mean(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.3f}"
+
+
+def gain(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:+z.3f}"
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    """The first few names, and how many are left."""
+    shown = ", ".join(one_line(name) for name in names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
