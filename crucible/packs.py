@@ -1,0 +1,48 @@
+"""What identifies a pack of tasks, without its content."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+from crucible.episodes import Frozen, Task, digest
+
+
+class TaskKey(NamedTuple):
+    id: str
+    family: str
+    content: str | None
+    """Digest of the payload. A task that is only an id has none."""
+
+
+class Pack(Frozen):
+    tasks: tuple[TaskKey, ...]
+
+    @classmethod
+    def of(cls, tasks: Iterable[Task]) -> Self:
+        return cls(
+            tasks=tuple(
+                TaskKey(task.id, task.family, digest(task.payload) if task.payload else None)
+                for task in tasks
+            )
+        )
+
+    @property
+    def digest(self) -> str:
+        return digest(sorted(self.tasks))
+
+    @property
+    def families(self) -> dict[str, str]:
+        return {task.id: task.family for task in self.tasks}
+
+    def overlap(self, other: "Pack") -> str | None:
+        """The first thing that this pack shares with the other, in words."""
+        ids = {task.id for task in other.tasks}
+        families = {task.family for task in other.tasks}
+        contents = {task.content: task.id for task in other.tasks if task.content}
+        for task in self.tasks:
+            if task.id in ids:
+                return f"the task id {task.id!r}"
+            if task.family in families:
+                return f"the family {task.family!r}"
+            if task.content in contents:
+                return f"the content of task {task.id!r} (there named {contents[task.content]!r})"
+        return None

@@ -1,0 +1,213 @@
+"""A campaign, comparison or pilot as its records tell it. Needs nothing but git."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pygit2
+
+from crucible.episodes import Row
+from crucible.errors import CrucibleError
+from crucible.packs import Pack
+from crucible.promotion import Stored
+from crucible.store import refs
+from crucible.store.chain import Content, Damaged, Kind, Record, read_chain, record_at, write_record
+from crucible.store.records import (
+    Decision,
+    Feedback,
+    Proposal,
+    Question,
+    Ruling,
+    SealedRuling,
+    Terms,
+    TrainRuling,
+)
+
+
+def row_files(used: Sequence[Row], everything: Iterable[Row]) -> dict[str, Content]:
+    """The rows that the rule consumed, by arm, and the ones that it never asked for."""
+    slots = {row.slot for row in used}
+    return {
+        "baseline.jsonl": [row for row in used if row.arm == "baseline"],
+        "candidate.jsonl": [row for row in used if row.arm == "candidate"],
+        "unused.jsonl": sorted(
+            (row for row in everything if row.slot not in slots), key=lambda row: row.slot
+        ),
+    }
+
+
+@dataclass(frozen=True)
+class Measurement:
+    record: Record
+
+    def rows(self) -> list[Row]:
+        """The rows that the rule consumed. Read anew on each call."""
+        return self.record.rows("baseline.jsonl", "candidate.jsonl")
+
+    def all_rows(self) -> list[Row]:
+        return self.rows() + self.record.rows("unused.jsonl")
+
+    @cached_property
+    def terms(self) -> Terms:
+        return self.record.read("contract.json", Terms)
+
+
+class Attempt(Measurement):
+    @cached_property
+    def proposal(self) -> Proposal:
+        return self.record.read("proposal.json", Proposal)
+
+    @cached_property
+    def ruling(self) -> TrainRuling:
+        return self.record.read("verdict.json", TrainRuling)
+
+    @cached_property
+    def feedback(self) -> Feedback:
+        return self.record.read("feedback.json", Feedback)
+
+    @property
+    def number(self) -> int:
+        return self.proposal.attempt
+
+    def stored(self) -> Stored:
+        """What the rule knew of the head when this attempt began."""
+        return self.record.read("stored.json", Stored)
+
+
+class Attestation(Measurement):
+    @cached_property
+    def ruling(self) -> SealedRuling:
+        return self.record.read("verdict.json", SealedRuling)
+
+    @cached_property
+    def decision(self) -> Decision:
+        return self.record.read("decision.json", Decision)
+
+    @cached_property
+    def pack(self) -> Pack:
+        return self.record.read("sealed.json", Pack)
+
+
+class Comparison(Measurement):
+    @cached_property
+    def ruling(self) -> TrainRuling:
+        return self.record.read("verdict.json", TrainRuling)
+
+    @cached_property
+    def question(self) -> Question:
+        return self.record.read("question.json", Question)
+
+    @cached_property
+    def train(self) -> Pack:
+        return self.record.read("train.json", Pack)
+
+
+class History:
+    """One campaign's log. Appending needs the campaign's lock."""
+
+    def __init__(self, repo: pygit2.Repository, name: str, records: Sequence[Record]) -> None:
+        self.repo = repo
+        self.name = name
+        self.terms = records[0].read("contract.json", Terms)
+        self.records: list[Record] = []
+        self.attempts: list[Attempt] = []
+        self.attestation: Attestation | None = None
+        self.pending: Record | None = None
+        """The proposal that has no verdict yet."""
+        self.head = self.terms.start
+        self.eligible: str | None = None
+        for record in records:
+            self._add(record)
+
+    @classmethod
+    def find(cls, repo: pygit2.Repository, name: str) -> "History | None":
+        tip = refs.target(repo, refs.LOGS + name)
+        return None if tip is None else cls(repo, name, read_chain(repo, tip))
+
+    @classmethod
+    def begin(cls, repo: pygit2.Repository, terms: Terms, files: Mapping[str, Content]) -> "History":
+        files = {"contract.json": terms, **files}
+        record = write_record(repo, "campaign", f"Freeze {terms.name}", files, keeps=[terms.start])
+        refs.move(repo, refs.LOGS + terms.name, None, record.id)
+        history = cls(repo, terms.name, [record])
+        history.repair_refs()
+        return history
+
+    @cached_property
+    def train(self) -> Pack:
+        return self.records[0].read("train.json", Pack)
+
+    @property
+    def keeps(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.ruling.verdict == "KEEP"]
+
+    @property
+    def rulings(self) -> list[Ruling]:
+        sealed = [self.attestation.ruling] if self.attestation else []
+        return [*(attempt.ruling for attempt in self.attempts), *sealed]
+
+    def pilot_rows(self) -> list[Row]:
+        return self.records[0].rows("pilot.jsonl")
+
+    def attempt(self, number: int) -> Attempt:
+        if not 1 <= number <= len(self.attempts):
+            held = len(self.attempts)
+            raise CrucibleError(f"There is no attempt {number}: {self.name!r} holds {held}.")
+        return self.attempts[number - 1]
+
+    def diff(self, proposal: Proposal) -> str:
+        if proposal.candidate is None:
+            return ""
+        patches = self.repo.diff(proposal.parent, proposal.candidate)
+        return b"".join(patch.data for patch in patches if patch).decode(errors="replace")
+
+    def append(
+        self, kind: Kind, title: str, files: Mapping[str, Content], keeps: str | None = None
+    ) -> Record:
+        tip = self.records[-1].id
+        files = {"contract.json": self.records[0].blob("contract.json").id, **files}
+        record = write_record(self.repo, kind, title, files, previous=tip, keeps=[keeps])
+        refs.move(self.repo, refs.LOGS + self.name, tip, record.id)
+        self._add(record)
+        self.repair_refs()
+        return record
+
+    def derived_refs(self) -> dict[str, str | None]:
+        return {
+            refs.SEARCH_HEADS + self.name: self.head,
+            refs.ELIGIBLE_HEADS + self.name: self.eligible,
+        }
+
+    def repair_refs(self) -> None:
+        """Make the search and eligible refs say what the log says."""
+        for ref, wanted in self.derived_refs().items():
+            found = refs.target(self.repo, ref)
+            if wanted and found != wanted:
+                refs.move(self.repo, ref, found, wanted)
+            elif found and not wanted:
+                self.repo.references.delete(ref)
+
+    def _add(self, record: Record) -> None:
+        self.records.append(record)
+        match record.manifest.kind:
+            case "campaign" if len(self.records) == 1:
+                pass
+            case "proposal":
+                self.pending = record
+            case "attempt":
+                self.pending = None
+                self.attempts.append(attempt := Attempt(record))
+                if attempt.ruling.verdict == "KEEP":
+                    self.head = attempt.ruling.candidate or self.head
+            case "attestation":
+                self.attestation = Attestation(record)
+                if self.attestation.ruling.verdict == "ELIGIBLE":
+                    self.eligible = self.attestation.ruling.candidate
+            case kind:
+                raise Damaged(f"{record.title}: a {kind} record does not belong here")
+
+
+def standalone_records(repo: pygit2.Repository, prefix: str) -> list[Record]:
+    """The comparisons or pilots below a ref prefix, oldest first."""
+    records = [record_at(repo, tip) for tip in refs.under(repo, prefix).values()]
+    return sorted(records, key=lambda record: (record.time, len(record.manifest.keeps)))
