@@ -1,0 +1,291 @@
+"""Rows and a contract in, a verdict out. Nothing here reads a file, a clock or a global.
+
+docs/statistics.md states each rule's null hypothesis and why its guarantee holds.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from math import log
+
+from pydantic import Field
+
+from crucible.criteria import Budget, Promotion
+from crucible.episodes import Frozen, Row, Slot
+from crucible.errors import CrucibleError
+from crucible.stats.finding import Finding
+from crucible.stats.fixed import Fixed, both_arms
+from crucible.stats.judgement import contaminated, judge, rounded, unusable
+from crucible.stats.knowledge import Stored
+from crucible.stats.pairs import Pair, family_means, pair_up, reward
+from crucible.stats.power import MOST_TRIALS, enough_trials, fewest_families, fixed_power
+from crucible.stats.sequential import Sequential
+from crucible.stats.vetoes import Checks, Spending, outage
+from crucible.verdict import Evidence, Verdict
+
+__all__ = [
+    "RULE_VERSION",
+    "Design",
+    "Referee",
+    "Stored",
+    "check_design",
+    "decide",
+    "decide_table",
+    "sealed_trials",
+]
+
+RULE_VERSION = 1
+AUDIT_SWEEPS = 12
+AUDIT_PAIRS = 4
+HOPELESS_POWER = 0.2
+TRAIN_GAIN_KEPT = 0.75
+"""How much of a gain measured on train tasks a sealed design counts on."""
+
+
+class Design(Frozen):
+    """Everything that a verdict depends on, apart from the rows."""
+
+    promotion: Promotion
+    budget: Budget = Budget()
+    families: dict[str, str]
+    """Task id to family, in the pack's order."""
+    seed: int = 0
+    """Draws the order of tasks. Each attempt has its own."""
+    stored: Stored = Stored()
+    margin: float = Field(0, ge=0, lt=1)
+    """The null hypothesis is a gain of at most minus this."""
+
+
+class Referee:
+    """Runs one attempt: says which episodes it wants, takes their rows, and gives the verdict."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.trace: list[Evidence] = []
+        self.consumed: list[Row] = []
+        self._rule = _rule(design)
+        self._spending = Spending(design.budget)
+        self._audited: list[Pair] = []
+        self._sweeps = 0
+        self._verdict: Verdict | None = None
+        self._wanted = self._rule.wanted()
+
+    def wanted(self) -> Sequence[Slot]:
+        """The next batch, which is empty once the attempt is decided."""
+        return self._wanted
+
+    def ahead(self, count: int) -> Sequence[Slot]:
+        """Guesses at the slots after that batch. Running them never changes the verdict."""
+        return self._rule.ahead(count) if self._wanted and not self._sweeps and count > 0 else []
+
+    def consume(self, rows: Mapping[Slot, Row]) -> None:
+        """Take the wanted slots' rows. One that is missing or has no score ends the attempt."""
+        if not self._wanted:
+            return None
+        batch = [rows[slot] for slot in self._wanted if slot in rows]
+        if verdict := unusable(batch, [slot.task for slot in self._wanted if slot not in rows]):
+            # Which of the other rows had finished is a matter of timing, so they do not count.
+            self.consumed += [row for row in batch if row.task in verdict.tasks]
+            return self._close(verdict)
+        self.consumed += batch
+        self._spending.add(batch)
+        if self._sweeps:
+            self._audited += pair_up(batch)
+        else:
+            self._rule.consume(batch)
+        self._note()
+        crashed = any(row.status == "crash" and row.arm == "baseline" for row in batch)
+        self._wanted = self._rule.wanted() or self._audit()
+        if not self._wanted or self._spending.reasons() or (crashed and outage(self._rule.pairs)):
+            self._close(contaminated(self._rule.pairs + self._audited) or self._judge())
+
+    def verdict(self) -> Verdict:
+        """The verdict. An attempt that still wants rows is INVALID for lack of coverage."""
+        if self._verdict is None:
+            self.consume({})
+        assert self._verdict is not None
+        return self._verdict
+
+    def stored(self) -> Stored:
+        """What the next attempt starts from: knowledge of the candidate after a KEEP."""
+        outcome = self.verdict().verdict
+        if outcome == "INVALID":
+            return self.design.stored
+        if isinstance(self._rule, Sequential):
+            return self._rule.stored(kept=outcome == "KEEP")
+        head = "candidate" if outcome == "KEEP" else "baseline"
+        return Stored.from_rows(row for row in self.consumed if row.arm == head)
+
+    def _note(self) -> None:
+        rule = self._rule
+        self.trace.append(
+            Evidence(
+                episodes=len(self.consumed),
+                pairs=len(rule.pairs),
+                estimate=rounded(rule.estimate),
+                screening=rule.screening,
+                strength=round(rule.strength, 4),
+            )
+        )
+
+    def _audit(self) -> list[Slot]:
+        """Before a sequential KEEP, more pairs on the tasks where a check may have broken."""
+        rule = self._rule
+        if not isinstance(rule, Sequential) or rule.strength < 1 or self._sweeps == AUDIT_SWEEPS:
+            return []
+        suspects = Checks(rule.pairs + self._audited, self.design.promotion.checks).suspects()
+        if not suspects:
+            return []
+        self._sweeps += 1
+        done = Counter(row.task for row in self.consumed if row.arm == "candidate")
+        trials = range(-(-AUDIT_PAIRS // len(suspects)))
+        return [
+            slot for task in suspects for n in trials for slot in both_arms(task, done[task] + n)
+        ]
+
+    def _judge(self) -> Verdict:
+        design, rule = self.design, self._rule
+        scores = [(pair.task, pair.rewards) for pair in rule.pairs]
+        means = (
+            family_means(((task, rewards[0]) for task, rewards in scores), design.families),
+            family_means(((task, rewards[1]) for task, rewards in scores), design.families),
+        )
+        finding = None
+        if not rule.wanted():
+            finding = rule.finding() if isinstance(rule, Sequential) else _test(design, *means)
+        if finding and isinstance(rule, Fixed):
+            strength = _strength(finding, design.promotion.alpha)
+            self.trace[-1] = self.trace[-1].model_copy(update={"strength": strength})
+        checks = Checks(rule.pairs + self._audited, design.promotion.checks)
+        failed = checks.failed(audited=isinstance(rule, Sequential))
+        verdict = judge(design.promotion, finding, means, failed, self._spending.reasons())
+        screened = rounded(rule.estimate) if rule.screening else None
+        return verdict.model_copy(update={"pairs": len(scores), "screening_estimate": screened})
+
+    def _close(self, verdict: Verdict) -> None:
+        self._wanted = []
+        self._verdict = verdict.model_copy(
+            update={
+                "method": self.design.promotion.method,
+                "episodes_used": len(self.consumed),
+                "trace": tuple(self.trace),
+            }
+        )
+
+
+def decide(design: Design, rows: Iterable[Row]) -> Verdict:
+    """Replay an attempt from its rows, given in any order."""
+    table = {row.slot: row for row in rows}
+    referee = Referee(design)
+    while referee.wanted():
+        referee.consume(table)
+    return referee.verdict()
+
+
+def decide_table(design: Design, rows: Iterable[Row]) -> Verdict:
+    """Judge finished results, in which every row counts and tasks may differ in trials."""
+    promotion, rows = design.promotion, list(rows)
+    if promotion.method == "sequential":
+        raise CrucibleError(
+            'method "sequential" chooses its own episodes, so it cannot judge finished results: '
+            'use "fixed" or "bootstrap"'
+        )
+    check_design(design)
+    if strangers := sorted({row.task for row in rows} - design.families.keys()):
+        raise CrucibleError(f"task {strangers[0]!r} has results but is not in the pack")
+    arms = [[row for row in rows if row.arm == arm] for arm in ("baseline", "candidate")]
+    covered = {row.task for row in arms[0]} & {row.task for row in arms[1]}
+    missing = [task for task in design.families if task not in covered]
+    verdict = unusable(rows, missing + [row.task for row in rows if row.status == "crash"])
+    pairs = _pair_in_order(*arms)
+    verdict = verdict or contaminated(pairs)
+    if verdict is None:
+        baseline, candidate = (
+            family_means(((row.task, reward(row)) for row in arm), design.families) for arm in arms
+        )
+        spending = Spending(design.budget)
+        spending.add(rows)
+        failed = Checks(pairs, promotion.checks).failed(audited=False)
+        finding = _test(design, baseline, candidate)
+        verdict = judge(promotion, finding, (baseline, candidate), failed, spending.reasons())
+        verdict = verdict.model_copy(update={"pairs": len(pairs)})
+    return verdict.model_copy(update={"method": promotion.method, "episodes_used": len(rows)})
+
+
+def check_design(design: Design) -> None:
+    """Refuse a design under which no result could mean anything."""
+    method, alpha = design.promotion.method, design.promotion.alpha
+    count = len(set(design.families.values()))
+    if not count:
+        raise CrucibleError("there are no tasks to measure")
+    if method == "fixed" and count < fewest_families(alpha):
+        raise CrucibleError(
+            f"too few families: with {count}, the fixed test can never reach alpha = {alpha:g}, "
+            f"even if every family gains. It needs at least {fewest_families(alpha)}: add tasks "
+            "from more families, or raise alpha"
+        )
+    if method == "bootstrap" and count < 2:
+        raise CrucibleError("too few families: the bootstrap needs at least 2 to resample")
+
+
+def sealed_trials(
+    promotion: Promotion,
+    families: Mapping[str, str],
+    stored: Stored,
+    trials: int | None,
+    gain: float | None = None,
+) -> tuple[int, float]:
+    """The trials of a sealed measurement and their power. `gain` is the one seen on train."""
+    fixed = promotion.model_copy(update={"method": "fixed"})
+    check_design(Design(promotion=fixed, families=dict(families)))
+    alpha, seen = promotion.alpha, min(1.0, max(promotion.target_gain, gain or 0))
+    expected = max(promotion.target_gain, TRAIN_GAIN_KEPT * seen)
+    chosen = trials or enough_trials(families, stored, alpha, expected, promotion.power)
+    best = fixed_power(families, stored, alpha, seen, chosen)
+    if best < HOPELESS_POWER:
+        more_trials = fixed_power(families, stored, alpha, seen, MOST_TRIALS) >= HOPELESS_POWER
+        raise CrucibleError(
+            f"the sealed design is hopeless: {len(set(families.values()))} families at {chosen} "
+            f"trial(s) have power {best:.2f} to confirm a gain of {seen:.2f}. "
+            + ("Raise or remove [sealed] trials, or add" if trials and more_trials else "Add")
+            + " sealed tasks from more families"
+        )
+    return chosen, round(fixed_power(families, stored, alpha, expected, chosen), 3)
+
+
+def _rule(design: Design) -> Sequential | Fixed:
+    check_design(design)
+    promotion, families, stored = design.promotion, design.families, design.stored
+    if promotion.method == "sequential":
+        return Sequential(promotion, families, stored, design.seed, design.margin)
+    gain = design.margin or promotion.target_gain
+    trials = promotion.trials or enough_trials(
+        families, stored, promotion.alpha, gain, promotion.power
+    )
+    return Fixed(list(families), trials)
+
+
+def _test(design: Design, baseline: Sequence[float], candidate: Sequence[float]) -> Finding:
+    from crucible.stats import family_tests  # numpy is slow to import, and only these need it
+
+    test = family_tests.sign_flip if design.promotion.method == "fixed" else family_tests.bootstrap
+    gains = [after - before for before, after in zip(baseline, candidate, strict=True)]
+    return test(gains, design.promotion.alpha, design.margin)
+
+
+def _strength(finding: Finding, alpha: float) -> float:
+    if finding.p_value is None:
+        return float(finding.better)
+    return round(log(max(finding.p_value, 1e-300)) / log(alpha), 4) + 0.0
+
+
+def _pair_in_order(baseline: Sequence[Row], candidate: Sequence[Row]) -> list[Pair]:
+    """Pair each task's rows by rank, because two result files may number trials differently."""
+    ranked = []
+    for arm in (baseline, candidate):
+        seen: Counter[str] = Counter()
+        table = {}
+        for row in sorted(arm, key=lambda row: row.trial):
+            table[row.task, seen[row.task]] = row
+            seen[row.task] += 1
+        ranked.append(table)
+    return [Pair(ranked[0][key], row) for key, row in ranked[1].items() if key in ranked[0]]
