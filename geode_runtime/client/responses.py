@@ -1,0 +1,87 @@
+"""The Responses wire format. Nothing is stored, so reasoning travels with each request."""
+
+from collections.abc import Iterator
+
+from geode_runtime.client.config import ModelConfig
+from geode_runtime.client.prices import metered
+from geode_runtime.model import Finish, Json, Message, Reply, Request, ToolCall
+
+PATH = "responses"
+
+
+def encode(config: ModelConfig, request: Request) -> Json:
+    body: Json = {
+        "model": config.model,
+        "input": [item for message in request.messages for item in _items(message)],
+        "store": False,
+        "include": ["reasoning.encrypted_content"],
+    }
+    if request.tools:
+        body["tools"] = [
+            {
+                "type": "function",
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": tool.parameters,
+                "strict": False,  # Left out, it would make optional arguments required.
+            }
+            for tool in request.tools
+        ]
+        if request.text_only:
+            body["tool_choice"] = "none"
+    if request.schema and config.structured_output:
+        schema = {"type": "json_schema", "name": "reply", "strict": True, "schema": request.schema}
+        body["text"] = {"format": schema}
+    if config.effort:
+        body["reasoning"] = {"effort": config.effort}
+    if config.temperature is not None:
+        body["temperature"] = config.temperature
+    if config.max_output_tokens:
+        body["max_output_tokens"] = config.max_output_tokens
+    return body
+
+
+def _items(message: Message) -> Iterator[Json]:
+    if message.role == "tool":
+        yield {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
+    elif message.role != "assistant":
+        yield {"role": message.role, "content": message.text}
+    elif message.text or message.tool_calls:  # Reasoning that led to nothing would be refused.
+        yield from (item for item in message.reasoning if item.get("type") == "reasoning")
+        if message.text:
+            content = [{"type": "output_text", "text": message.text}]
+            phase = next((item for item in message.reasoning if "phase" in item), {})
+            yield {"type": "message", "role": "assistant", "content": content, **phase}
+        for call in message.tool_calls:
+            yield {
+                "type": "function_call",
+                "call_id": call.id,
+                "name": call.name,
+                "arguments": call.arguments,
+            }
+
+
+def decode(config: ModelConfig, body: Json) -> Reply:
+    texts, calls, reasoning = [], [], []
+    finish: Finish = "stop"
+    phase = None
+    if body.get("status") == "incomplete":
+        filtered = (body.get("incomplete_details") or {}).get("reason") == "content_filter"
+        finish = "refusal" if filtered else "length"
+    for item in body["output"]:
+        if item["type"] == "reasoning":
+            reasoning.append(item)
+        elif item["type"] == "function_call":
+            calls.append(ToolCall(item.get("call_id") or "", item["name"], str(item["arguments"])))
+        elif item["type"] == "message":
+            parts, phase = item["content"], item.get("phase")
+            texts.append("".join(part.get("text") or part.get("refusal") or "" for part in parts))
+            if any(part["type"] == "refusal" for part in parts):
+                finish = "refusal"
+    text = "\n\n".join(filter(None, texts))
+    if text and phase:  # Tells the model which of its messages were only commentary.
+        reasoning.append({"phase": phase})
+    usage = body.get("usage") or {}
+    cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
+    spent = metered(config, usage.get("input_tokens"), usage.get("output_tokens"), cached)
+    return Reply(text, tuple(calls), tuple(reasoning), spent, finish)
