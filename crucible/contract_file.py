@@ -76,7 +76,11 @@ def _model_at(tables: list[str], values: dict[str, Any]) -> type[BaseModel]:
             annotation = model.model_fields[name].annotation
             options = (annotation, *get_args(annotation))
             model = next(
-                (each for each in options if isinstance(each, type) and issubclass(each, BaseModel)),
+                (
+                    each
+                    for each in options
+                    if isinstance(each, type) and issubclass(each, BaseModel)
+                ),
                 model,
             )
     return model

@@ -32,5 +32,9 @@ start = click.option(
 )
 
 
+def json_line(verdict: Verdict) -> str:
+    return verdict.model_dump_json(exclude={"trace"})
+
+
 def echo_json(verdict: Verdict) -> None:
-    click.echo(verdict.model_dump_json(exclude={"trace"}))
+    click.echo(json_line(verdict))

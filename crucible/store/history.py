@@ -125,7 +125,9 @@ class History:
         return None if tip is None else cls(repo, name, read_chain(repo, tip))
 
     @classmethod
-    def begin(cls, repo: pygit2.Repository, terms: Terms, files: Mapping[str, Content]) -> "History":
+    def begin(
+        cls, repo: pygit2.Repository, terms: Terms, files: Mapping[str, Content]
+    ) -> "History":
         files = {"contract.json": terms, **files}
         record = write_record(repo, "campaign", f"Freeze {terms.name}", files, keeps=[terms.start])
         refs.move(repo, refs.LOGS + terms.name, None, record.id)

@@ -32,20 +32,22 @@ class Terms(Frozen):
     """SHA-256 of each untracked file that the assay includes."""
     withheld: tuple[str, ...]
     """Tracked paths that no role sees on train, such as the sealed pack."""
+    train_paths: tuple[str, ...]
+    """Tracked copies of the train pack, which the producer's copy lacks as well."""
     protected: tuple[str, ...]
     """Paths outside any surface: the contract, the packs and the evaluator's entry file."""
     labels: dict[str, str]
 
-    def seed(self, draw: int | str) -> int:
-        """The seed of one measurement. Commit ids play no part, so nobody can fish for one."""
-        return int(digest([self.name, self.promotion.seed, draw])[:12], 16)
+    def seed(self, *draw: object) -> int:
+        """The seed of one measurement. Names and commit ids play no part: they are no new draw."""
+        return int(digest([self.promotion.seed, *draw])[:12], 16)
 
-    def design(self, pack: Pack, draw: int | str, stored: Stored, margin: float = 0) -> Design:
+    def design(self, pack: Pack, seed: int, stored: Stored, margin: float = 0) -> Design:
         return Design(
             promotion=self.promotion,
             budget=self.budget,
             families=pack.families,
-            seed=self.seed(draw),
+            seed=seed,
             stored=stored,
             margin=margin,
         )
@@ -80,8 +82,7 @@ class Proposal(Frozen):
     objection: Objection | None = None
     continues: int | None = None
     """The INVALID attempt whose rows this one carries on."""
-    draw: int
-    """The first attempt at this change, which fixes the seeds."""
+    seed: int = 0
     usage: Usage = Usage()
     seconds: float = 0
 

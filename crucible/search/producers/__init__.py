@@ -1,0 +1,35 @@
+"""Whatever edits the private copy."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from crucible.confine.cell import Cell
+from crucible.measure.tab import Tab
+from crucible.search.feedback import Request
+from crucible.store.history import History
+from crucible.store.records import Objection
+
+
+class ProducerFailed(Exception):
+    """The producer ended without a proposal. The message is for the operator."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    request: Request
+    source: str
+    tab: Tab
+    preflight: Callable[[], Objection | None]
+    """What the preflight would say of the copy as it stands."""
+
+
+class Producer(Protocol):
+    def prepare(self, cell: Cell) -> Sequence[str]:
+        """Refuse a set-up that cannot work. Returns the models whose price is unknown."""
+
+    def source(self, history: History) -> str | None:
+        """What the next proposal will come from, or None if nothing is left."""
+
+    def propose(self, cell: Cell, assignment: Assignment) -> None:
+        """Edit the files in the cell's folder."""

@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import click
+
+from crucible.cli import options
+from crucible.cli.live import LiveView
+from crucible.errors import Paused
+from crucible.measure.lab import Running, spend_of
+from crucible.project import open_project
+from crucible.report.text import count
+from crucible.search.supervisor import search
+from crucible.store.history import History
+
+ENDINGS = {
+    "attempts": "To try more, run `crucible search --attempts N` with a higher N.",
+    "producer_done": "The producer has nothing left to propose.",
+    "invalid_streak": "Stopped after a streak of INVALID attempts. Mend the cause and run again.",
+}
+
+
+@click.command()
+@options.contract
+@click.option(
+    "--attempts",
+    type=click.IntRange(min=1),
+    help="Stop when the campaign holds this many.  [default: limits.max_attempts]",
+)
+@options.jobs
+@options.cluster
+@options.start
+@click.option("--require-keep", is_flag=True, help="Exit with 1 if the campaign has no KEEP.")
+@options.as_json
+def command(
+    contract: Path | None,
+    attempts: int | None,
+    jobs: int,
+    cluster: str | None,
+    start: str | None,
+    require_keep: bool,
+    as_json: bool,
+) -> None:
+    """Run the campaign, or carry it on: propose, preflight, evaluate, decide, record."""
+    project = open_project(contract)
+    attempts = attempts or project.contract.limits.max_attempts
+    ending = None
+    with LiveView("search", as_json, attempts) as view:
+        try:
+            ending = search(project, Running(jobs, cluster, view), attempts, start)
+            advice = ENDINGS[ending]
+        except Paused as pause:
+            if not pause.by_limit:
+                raise
+            advice = str(pause)
+    history = History.find(project.repo, project.contract.name)
+    assert history
+    episodes = spend_of(attempt.ruling for attempt in history.attempts).episodes
+    click.echo(
+        f"\n{history.name}: {count(len(history.attempts), 'attempt')}, {len(history.keeps)} kept, "
+        f"{count(episodes, 'episode')}. {advice}",
+        err=as_json,
+    )
+    if history.keeps and not history.attestation:
+        click.echo("Confirm the gain on unseen tasks with `crucible attest --sealed`.", err=as_json)
+    if ending == "invalid_streak":
+        raise SystemExit(options.EXIT_CODES["INVALID"])
+    if require_keep and not history.keeps:
+        raise SystemExit(options.EXIT_CODES["REJECT"])

@@ -1,0 +1,72 @@
+"""Where one role's programs run: a folder of files, a private home, and nothing else."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from crucible.confine.folder import Differences, Folder
+from crucible.confine.processes import Process, Warden
+from crucible.confine.role import Role
+from crucible.confine.scratch import remove
+from crucible.store.snapshot import Snapshot
+
+
+class Cell:
+    def __init__(self, warden: Warden, name: str, role: Role) -> None:
+        self.role = role
+        self.home = warden.folder / name / "home"
+        self._warden = warden
+        self._own_writes = ["."] if role.table == "producer" else role.inner_writes
+        writable = bool(self._own_writes) or not role.confined
+        self.folder = Folder(warden.folder / name / "tree", writable=writable)
+        self._rules: dict[str, list[str]] | None = None
+
+    def allow(self, needed: Sequence[Path]) -> None:
+        """Settle what may be read: the system, the contract's paths and these."""
+        if not self.role.confined:
+            return
+        self._rules = self.role.rules(needed, self._warden.folder)
+        self._rules["read"].append(str(self.folder.path))
+        self._rules["write"] += [str(self.folder.path / path) for path in self._own_writes]
+        self._rules["write"].append(str(self.home))
+        for path in self.role.named("write"):
+            _create(path)
+
+    def switch(self, snapshot: Snapshot, seen: Differences | None = None) -> None:
+        """Hold the snapshot, with nothing left of what ran here before."""
+        self.folder.switch(snapshot, seen)
+        for path in self._own_writes:
+            _create(self.folder.path / path)
+
+    def clear_home(self) -> None:
+        remove(self.home)
+        (self.home / "tmp").mkdir(parents=True)
+        named = self.role.named("read") + self.role.named("write")
+        for path in sorted(path for path in named if Path.home() in path.parents):
+            link = self.home / path.relative_to(Path.home())
+            if not any(
+                place.is_symlink() or place == self.home / "tmp" for place in (link, *link.parents)
+            ):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(path)
+
+    def start(
+        self, argv: Sequence[str], stdin: str, variables: Mapping[str, str], lanes: int = 0
+    ) -> Process:
+        own = {"TMPDIR": str(self.home / "tmp"), "PWD": str(self.folder.path)}
+        home = self.home if self.role.confined else Path.home()
+        order = {
+            "argv": argv,
+            "cwd": str(self.folder.path),
+            "env": {"HOME": str(home), **self.role.environment, **own, **variables},
+            "stdin": stdin,
+            "rules": self._rules,
+        }
+        return self._warden.start(order, lanes)
+
+
+def _create(path: Path) -> None:
+    """Landlock can only allow what exists. A name with a suffix is taken for a file."""
+    if not path.exists():
+        (path.parent if path.suffix else path).mkdir(parents=True, exist_ok=True)
+        if path.suffix:
+            path.touch()

@@ -1,0 +1,112 @@
+"""A plain folder that holds one snapshot at a time and is switched by diff."""
+
+import os
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from crucible.confine.scratch import remove
+from crucible.store.snapshot import Entry, Snapshot
+
+Stamp = tuple[int, int, int, int]
+
+
+@dataclass
+class Differences:
+    touched: list[str] = field(default_factory=list)
+    """Files of the snapshot that were written to, replaced or removed."""
+    strays: list[str] = field(default_factory=list)
+    """Files and folders that the snapshot lacks. What such a folder holds is not listed."""
+
+
+def _stamp(status: os.stat_result) -> Stamp:
+    return status.st_ctime_ns, status.st_size, status.st_ino, status.st_mode
+
+
+class Folder:
+    def __init__(self, path: Path, *, writable: bool) -> None:
+        self.path = path
+        self.snapshot: Snapshot | None = None
+        self._root = f"{path}/"
+        self._writable = writable
+        self._stamps: dict[str, Stamp] = {}
+        self._folders = {""}
+        path.mkdir(parents=True)
+
+    def switch(self, snapshot: Snapshot, seen: Differences | None = None) -> None:
+        """Hold exactly the snapshot. `seen` saves a scan if nothing has run since it was made."""
+        old, new = self.snapshot.files if self.snapshot else {}, snapshot.files
+        stale = {path for path, _ in old.items() - new.items()}
+        fresh = {path for path, _ in new.items() - old.items()}
+        if self._writable and self.snapshot:
+            seen = seen or self.differences()
+            for stray in seen.strays:
+                remove(self._root + stray)
+            stale.update(seen.touched)
+            fresh.update(path for path in seen.touched if path in new)
+        self._delete(stale)
+        for path in sorted(fresh):
+            self._write(path, new[path], snapshot)
+        self.snapshot = snapshot
+        if self._writable:
+            self._await_tick()
+
+    def differences(self) -> Differences:
+        found, unchanged, folders = Differences(), set(), [""]
+        for folder in folders:
+            os.chmod(self._root + folder, 0o755)
+            prefix = f"{folder}/" if folder else ""
+            with os.scandir(self._root + folder) as entries:
+                for entry in entries:
+                    path = prefix + entry.name
+                    if entry.is_dir(follow_symlinks=False):
+                        (folders if path in self._folders else found.strays).append(path)
+                    elif (stamp := self._stamps.get(path)) is None:
+                        found.strays.append(path)
+                    elif stamp == _stamp(entry.stat(follow_symlinks=False)):
+                        unchanged.add(path)
+        self._folders = set(folders)
+        found.touched = sorted(self._stamps.keys() - unchanged)
+        return found
+
+    def _delete(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            remove(self._root + path)
+            self._stamps.pop(path, None)
+            while path := os.path.dirname(path):
+                try:
+                    os.rmdir(self._root + path)
+                except OSError:
+                    break
+                self._folders.discard(path)
+
+    def _make_folder(self, folder: str) -> None:
+        if folder not in self._folders:
+            self._make_folder(os.path.dirname(folder))
+            os.mkdir(self._root + folder)
+            self._folders.add(folder)
+
+    def _write(self, path: str, entry: Entry, snapshot: Snapshot) -> None:
+        mode, source = entry
+        target, data = self._root + path, snapshot.read(source)
+        self._make_folder(path.rpartition("/")[0])
+        if stat.S_ISLNK(mode):
+            os.symlink(data, target)
+        else:
+            descriptor = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode & 0o777)
+            try:
+                rest = memoryview(data)
+                while rest:
+                    rest = rest[os.write(descriptor, rest) :]
+            finally:
+                os.close(descriptor)
+        if self._writable:
+            self._stamps[path] = _stamp(os.lstat(target))
+
+    def _await_tick(self) -> None:
+        """File times are coarse: an edit within the same tick as the last write would hide."""
+        os.utime(self.path)
+        written = self.path.stat().st_ctime_ns
+        while self.path.stat().st_ctime_ns == written:
+            os.utime(self.path)

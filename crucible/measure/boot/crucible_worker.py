@@ -1,0 +1,116 @@
+"""The warm worker: imports the entry once, then serves episodes on each of its lanes.
+
+This file runs under the user's own interpreter: standard library only, Python 3.8 and later.
+"""
+
+from __future__ import annotations
+
+import errno
+import importlib
+import json
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Lane:
+    """One line to the supervisor. A plug-in's episode gets it as its meter."""
+
+    def __init__(self, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self.requests = os.fdopen(descriptor, "rb")
+        self._replies = os.fdopen(os.dup(descriptor), "wb")
+
+    def send(self, message: dict[str, Any]) -> None:
+        self._replies.write(json.dumps(message, default=_plain).encode() + b"\n")
+        self._replies.flush()
+
+    def spend(self, usage: Any, role: str = "actor") -> bool:
+        return self._ask({"spent": dict(usage), "role": role})
+
+    def waiting(self, seconds: float) -> bool:
+        return self._ask({"waited": seconds})
+
+    def _ask(self, message: dict[str, Any]) -> bool:
+        self.send(message)
+        return bool(json.loads(self.requests.readline()))
+
+
+def _plain(value: Any) -> Any:
+    """JSON for the values of numpy, torch and pydantic, and for numbers such as Fraction."""
+    for method in ("tolist", "model_dump", "__float__"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    return repr(value)
+
+
+def _last_words() -> str:
+    import traceback
+
+    error = sys.exc_info()[1]
+    frames = traceback.extract_tb(sys.exc_info()[2])
+    theirs = [
+        each for each in frames if each.filename != __file__ and "importlib" not in each.filename
+    ]
+    places = [f"  at {each.filename}:{each.lineno} in {each.name}" for each in theirs[:-4:-1]]
+    words = "\n".join([f"{type(error).__name__}: {str(error)[:1000]}", *places])
+    return words.replace(os.environ["CRUCIBLE_WORKTREE"] + os.sep, "")
+
+
+def _load(entry: str, options: dict[str, Any] | None) -> Any:
+    module, _, name = entry.partition(":")
+    found: Any = importlib.import_module(module)
+    for part in name.split("."):
+        found = getattr(found, part)
+    if not callable(found):
+        raise TypeError(f"{entry} is not a function")
+    return found if options is None else found(options)
+
+
+def _serve(lane: Lane, episode: Any, metered: bool) -> None:
+    loop = None
+    for line in lane.requests:
+        task, seed = json.loads(line)
+        try:
+            result = episode(task, seed, lane) if metered else episode(task, seed)
+            if hasattr(result, "__await__"):
+                import asyncio
+
+                # One loop for the lane's life, since clients stay bound to their first loop.
+                loop = loop or asyncio.new_event_loop()
+                result = loop.run_until_complete(result)
+            lane.send({"result": result})
+        except BaseException as error:
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                lane.send({"result": {"status": "infra", "detail": str(error)}})
+            else:
+                lane.send({"crash": _last_words()})
+
+
+def main() -> None:
+    lanes = [Lane(int(descriptor)) for descriptor in sys.argv[1:]]
+    del sys.argv[1:]
+    settings = json.load(sys.stdin)
+    if settings["imports_tree"]:
+        source = os.path.join(os.getcwd(), "src")
+        sys.path.insert(0, os.getcwd())
+        sys.path += [source] if os.path.isdir(source) else []
+    try:
+        episode = _load(settings["entry"], settings["options"])
+    except BaseException:
+        lanes[0].send({"crash": _last_words()})
+        return
+    metered = settings["options"] is not None
+    for lane in lanes[1:]:
+        import threading
+
+        threading.Thread(target=_serve, args=(lane, episode, metered), daemon=True).start()
+    lanes[0].send({"ready": True})
+    _serve(lanes[0], episode, metered)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""Makes every Python of an episode import from the arm's worktree, not the user's checkout.
+
+An editable install points into the checkout. Left alone, both arms would run the same code.
+This file runs under the user's own interpreter: standard library only, Python 3.8 and later.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import machinery
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+CHECKOUT_EXIT = 78
+CHECKOUT_MARK = "crucible: loaded from the checkout: "
+
+_checkout = os.environ.get("CRUCIBLE_CHECKOUT", "")
+_worktree = os.environ.get("CRUCIBLE_WORKTREE", "")
+_here = os.path.dirname(os.path.abspath(__file__))
+# A virtual environment inside the checkout holds libraries, not the code under test.
+_exempt = tuple(
+    folder + os.sep
+    for folder in map(os.path.realpath, (sys.prefix, sys.base_prefix, _worktree, _here))
+    if folder.startswith(_checkout + os.sep)
+)
+
+
+def _mapped(path: str) -> str:
+    real = os.path.realpath(path) + os.sep
+    if not real.startswith(_checkout + os.sep) or real.startswith(_exempt):
+        return path
+    return _worktree + real[len(_checkout) : -1]
+
+
+class _Remapper:
+    """Asks the other finders, and moves what they find from the checkout to the worktree."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        finders = (each for each in sys.meta_path if each is not self)
+        specs = (
+            each.find_spec(name, path, target) for each in finders if hasattr(each, "find_spec")
+        )
+        spec = next(filter(None, specs), None)
+        if spec is None:
+            return None
+        folders = list(spec.submodule_search_locations or ())
+        if spec.has_location and spec.origin and _mapped(spec.origin) != spec.origin:
+            from importlib.util import spec_from_file_location
+
+            spec = spec_from_file_location(name, _mapped(spec.origin))
+        elif folders != [_mapped(folder) for folder in folders]:
+            spec.submodule_search_locations = [_mapped(folder) for folder in folders]
+        return spec
+
+
+def _refuse_checkout_modules() -> None:
+    get_code = machinery.SourceFileLoader.get_code
+
+    def guarded(loader: Any, fullname: str) -> Any:
+        if _mapped(loader.path) != loader.path:
+            os.write(2, os.fsencode(f"\n{CHECKOUT_MARK}{loader.path}\n"))
+            os._exit(CHECKOUT_EXIT)
+        return get_code(loader, fullname)
+
+    machinery.SourceFileLoader.get_code = guarded  # type: ignore[method-assign,assignment]
+
+
+if _checkout and __name__ == "sitecustomize":
+    sys.path[:] = [_mapped(entry) for entry in sys.path]
+    sys.meta_path.insert(0, _Remapper())
+    _refuse_checkout_modules()

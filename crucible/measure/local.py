@@ -1,0 +1,34 @@
+"""The executor for this machine."""
+
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from crucible.confine.processes import Warden
+from crucible.episodes import Arm
+from crucible.measure.executor import Episode, Setup, Ticket
+from crucible.measure.results import Result
+from crucible.measure.station import Station
+from crucible.store.snapshot import Snapshot
+
+
+class LocalExecutor:
+    def __init__(self, setup: Setup, warden: Warden, jobs: int) -> None:
+        self._station = Station(setup, warden)
+        self._threads = ThreadPoolExecutor(jobs)
+
+    def load(self, arms: Mapping[Arm, Snapshot]) -> None:
+        self._station.load(arms)
+
+    def check(self, arm: Arm) -> None:
+        self._station.check(arm)
+
+    def submit(self, episode: Episode, ticket: Ticket) -> Future[Result]:
+        return self._threads.submit(self._station.run, episode, ticket)
+
+    def cancel(self) -> None:
+        self._station.cancel()
+
+    def close(self) -> None:
+        self._station.cancel()
+        self._threads.shutdown(cancel_futures=True)
+        self._station.close()

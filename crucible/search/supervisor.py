@@ -1,0 +1,142 @@
+"""A campaign's attempts: propose, preflight, evaluate, decide, record."""
+
+from itertools import takewhile
+from typing import Literal
+
+from crucible.measure.lab import Lab, Measured, Running, open_lab, rows_to_carry, spend_of
+from crucible.measure.tab import Tab
+from crucible.project import Project
+from crucible.search.campaign import open_campaign, stored_rates
+from crucible.search.feedback import feedback_on
+from crucible.search.pilot import pilot_rows
+from crucible.search.preflight import Preflight
+from crucible.search.proposer import Proposer
+from crucible.store import refs
+from crucible.store.chain import Content
+from crucible.store.history import History
+from crucible.store.journal import Spend
+from crucible.store.locks import campaign_lock
+from crucible.store.records import Proposal, Receipt, TrainRuling
+from crucible.verdict import Verdict
+
+Ending = Literal["attempts", "producer_done", "invalid_streak"]
+
+
+def search(project: Project, running: Running, attempts: int, start: str | None = None) -> Ending:
+    """Run the campaign until it holds this many attempts. Raises Paused at a limit."""
+    name = project.contract.name
+    with campaign_lock(project.repo, name):
+        basis, history = open_campaign(project, start, running.watcher)
+        if history:
+            history.repair_refs()
+            if len(history.attempts) >= attempts:
+                return "attempts"
+        with open_lab(basis, running, f"campaign-{name}") as lab:
+            head = history.head if history else basis.terms.start
+            proposer = Proposer(lab, head)
+            lab.check(head)
+            files = {"train.json": basis.pack, "pilot.jsonl": [] if history else pilot_rows(basis)}
+            history = history or History.begin(project.repo, basis.terms, files)
+            return Supervisor(lab, history, proposer).run(attempts)
+
+
+class Supervisor:
+    def __init__(self, lab: Lab, history: History, proposer: Proposer) -> None:
+        self.lab = lab
+        self.history = history
+        self.proposer = proposer
+        self.stored = stored_rates(history)
+        self.spent = spend_of(history.rulings)
+        self.preflight = Preflight(history.repo, history.terms)
+        for attempt in history.attempts:
+            self.preflight.remember(attempt)
+
+    def run(self, attempts: int) -> Ending:
+        patience = self.lab.basis.project.contract.limits.max_consecutive_invalid
+        while len(self.history.attempts) < attempts:
+            if not self.attempt():
+                return "producer_done"
+            rulings = (attempt.ruling for attempt in reversed(self.history.attempts))
+            streak = len(list(takewhile(lambda each: each.verdict == "INVALID", rulings)))
+            # Running the command again after a streak buys one more streak.
+            if streak and streak % patience == 0:
+                return "invalid_streak"
+        return "attempts"
+
+    def attempt(self) -> bool:
+        """One attempt, or the rest of an interrupted one. False if the producer has no more."""
+        if self.history.pending:
+            proposal = self.history.pending.read("proposal.json", Proposal)
+        elif source := self.proposer.source(self.history):
+            proposal = self.propose(source)
+            proposal = self.preflight.inspect(proposal)
+            self.announce(proposal)
+        else:
+            return False
+        tab = self.tab(Spend.of(proposal.usage, seconds=proposal.seconds))
+        if proposal.objection:
+            self.record(proposal, proposal.objection.verdict, None, tab)
+        else:
+            measured = self.evaluate(proposal, tab)
+            verdict = measured.referee.verdict()
+            self.record(proposal, verdict, measured, tab)
+        return True
+
+    def tab(self, besides: Spend) -> Tab:
+        """The account of whatever follows the latest record."""
+        latest = self.history.pending or self.history.records[-1]
+        return self.lab.tab(latest.id, self.spent + besides)
+
+    def propose(self, source: str) -> Proposal:
+        tab = self.tab(Spend())
+        if pause := tab.stop():
+            raise pause
+        self.lab.running.watcher.step(f"attempt {len(self.history.attempts) + 1}: proposing", tab)
+        return self.proposer.propose(self.history, source, tab, self.preflight)
+
+    def announce(self, proposal: Proposal) -> None:
+        """Record the proposal before it is measured, so that it cannot be taken back."""
+        work, title = self.history.records[-1].id, f"Propose attempt {proposal.attempt}"
+        self.history.append("proposal", title, {"proposal.json": proposal}, proposal.candidate)
+        self.lab.journal.forget(work)
+
+    def evaluate(self, proposal: Proposal, tab: Tab) -> Measured:
+        stored, known = self.stored, []
+        if proposal.continues:
+            earlier = self.history.attempt(proposal.continues)
+            stored, known = earlier.stored(), rows_to_carry(earlier, earlier.ruling)
+        design = self.history.terms.design(self.history.train, proposal.seed, stored)
+        self.lab.load(proposal.parent, proposal.candidate)
+        return self.lab.measure(f"attempt {proposal.attempt}: measuring", design, tab, known)
+
+    def record(
+        self, proposal: Proposal, verdict: Verdict, measured: Measured | None, tab: Tab
+    ) -> None:
+        history, journal, number = self.history, self.lab.journal, proposal.attempt
+        spend = tab.settle() + Spend.of(proposal.usage, seconds=proposal.seconds)
+        ruling = TrainRuling(
+            **self.lab.facts(verdict, spend),
+            attempt=number,
+            baseline=proposal.parent,
+            candidate=proposal.candidate,
+            detail=proposal.objection and proposal.objection.detail,
+        )
+        rows = measured.referee.consumed if measured else []
+        files: dict[str, Content] = {
+            **(measured.files if measured else {}),
+            "proposal.json": proposal,
+            "verdict.json": ruling,
+            "feedback.json": feedback_on(number, verdict, rows, history.terms),
+        }
+        if verdict.verdict == "KEEP" and proposal.candidate:
+            ref = refs.SEARCH_HEADS + history.name
+            files["receipt.json"] = Receipt(ref=ref, old=proposal.parent, new=proposal.candidate)
+        if measured and measured.note:
+            journal.keep_note(f"attempt {number}", measured.note)
+        history.append("attempt", f"Attempt {number}: {verdict.verdict}", files)
+        journal.forget(tab.work)
+        self.spent += spend
+        self.preflight.remember(history.attempts[-1])
+        if measured and verdict.verdict != "INVALID":
+            self.stored = measured.referee.stored()
+        self.lab.running.watcher.ruled(ruling, journal.note(f"attempt {number}"))
