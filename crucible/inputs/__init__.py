@@ -1,0 +1,1 @@
+"""Task and result files, as people and other harnesses save them."""

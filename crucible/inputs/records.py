@@ -1,6 +1,7 @@
 """Records from the JSON Lines, JSON and CSV files that people save."""
 
 import csv
+import functools
 import io
 import re
 import unicodedata
@@ -22,6 +23,9 @@ class Record(NamedTuple):
     place: str
     """Such as "train.csv, line 4"."""
     fields: dict[str, Any]
+
+    def has(self, name: str) -> bool:
+        return any(_plain(key) == name for key in self.fields)
 
     def take(self, *names: str) -> Any:
         """Remove and return the first of these fields that exists, however its name is written."""
@@ -167,6 +171,7 @@ def _restore_decimal_points(records: Sequence[Record], title: str) -> None:
             record.fields[title] = record.fields[title].replace(",", ".")
 
 
+@functools.lru_cache(maxsize=4096)
 def _plain(key: str) -> str:
     return key.strip().lower().replace(" ", "_").replace("-", "_")
 

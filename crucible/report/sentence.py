@@ -24,6 +24,10 @@ _REASONS = {
         "The change is longer than `max_changed_lines`",
         "ask the producer for a smaller edit",
     ),
+    "secret_in_change": (
+        "The change holds the value of a secret variable",
+        "give the producer only the variables that it needs",
+    ),
     "producer_failed": (
         "The producer failed before it proposed a change",
         "read its output and fix its command or login",

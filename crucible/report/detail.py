@@ -1,0 +1,90 @@
+"""One attempt or attestation in full."""
+
+import json
+
+from crucible.episodes import Usage
+from crucible.report import campaign, terminal, text
+from crucible.report.breakdown import FamilyResult, by_family, pass_k, usage_by_role
+from crucible.store.history import Attempt, Attestation, History
+
+MOST_FAMILIES = 20
+
+
+class Detail:
+    def __init__(self, history: History, measurement: Attempt | Attestation) -> None:
+        self.ruling = measurement.ruling
+        self.attempt = attempt = measurement if isinstance(measurement, Attempt) else None
+        pack = measurement.pack if isinstance(measurement, Attestation) else history.train
+        families, rows = pack.families, measurement.rows()
+        arms = {arm: [row for row in rows if row.arm == arm] for arm in ("baseline", "candidate")}
+        self.families = by_family(arms["baseline"], arms["candidate"], families)
+        admissible = {} if self.ruling.verdict == "INVALID" else arms
+        self.pass_k = {arm: pass_k(own, families) for arm, own in admissible.items()}
+        producer = attempt.proposal.usage if attempt else Usage()
+        self.usage = usage_by_role(measurement.all_rows(), producer)
+        self.diff = campaign.diff(history, attempt) if attempt else ""
+
+    def as_json(self) -> str:
+        more = {
+            "families": [result._asdict() for result in self.families],
+            "pass_k": self.pass_k,
+            "usage_by_role": {role: usage.model_dump() for role, usage in self.usage.items()},
+            "diff": self.diff,
+        }
+        return json.dumps(self.ruling.model_dump(mode="json") | more)
+
+    def lines(self, every_family: bool) -> list[str]:
+        ruling, attempt = self.ruling, self.attempt
+        source = (attempt.proposal.source or attempt.proposal.producer) if attempt else ""
+        first, *rest = terminal.verdict_lines(
+            ruling,
+            "search" if attempt else "attest",
+            Detail=text.one_line(ruling.detail or ""),
+            Spent=campaign.spent(ruling.episodes, ruling.usage),
+            Commits=f"{ruling.baseline[:10]} → {(ruling.candidate or 'none')[:10]}",
+            Producer=text.one_line(source),
+            Isolation=ruling.isolation,
+            Labels=text.labels(ruling.labels),
+        )
+        blocks = [
+            [f"{f'Attempt {attempt.number}' if attempt else 'Sealed tasks'}: {first}", *rest],
+            self._pass_k_table(),
+            self._family_table(None if every_family else MOST_FAMILIES),
+            self._cost_table(),
+            terminal.diff_lines(self.diff) if self.diff else [],
+        ]
+        return [line for block in blocks if block for line in (*block, "")][:-1]
+
+    def _pass_k_table(self) -> list[str]:
+        most = max(map(len, self.pass_k.values()), default=0)
+        means = {"baseline": self.ruling.baseline_mean, "candidate": self.ruling.candidate_mean}
+        rows = [
+            (arm, *map(text.mean, (means[arm], *rates, *[None] * (most - len(rates)))))
+            for arm, rates in self.pass_k.items()
+        ]
+        header = ("Arm", "Mean", *(f"pass^{k + 1}" for k in range(most)))
+        return terminal.table(header, rows) if most else []
+
+    def _family_table(self, most: int | None) -> list[str]:
+        rows = [_family_cells(result) for result in self.families[:most]]
+        header = ("Baseline (n)", "Candidate (n)", "Difference", "Failures", "Family")
+        left = len(self.families) - len(rows)
+        lines = terminal.table(header, rows) if rows else []
+        return [*lines, f"… and {left:,} more, which --all lists"] if left else lines
+
+    def _cost_table(self) -> list[str]:
+        rows = [
+            (text.one_line(role), f"{usage.calls:,}", f"{usage.tokens:,}", text.money(usage))
+            for role, usage in self.usage.items()
+        ]
+        return terminal.table(("Role", "Calls", "Tokens", "Cost"), rows) if rows else []
+
+
+def _family_cells(result: FamilyResult) -> tuple[str, ...]:
+    return (
+        f"{text.mean(result.baseline)} ({result.baseline_episodes})",
+        f"{text.mean(result.candidate)} ({result.candidate_episodes})",
+        text.gain(result.difference),
+        text.some([f"{code} {times}" for code, times in result.failures.items()], 2),
+        text.one_line(result.family),
+    )

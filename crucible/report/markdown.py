@@ -1,0 +1,137 @@
+"""Markdown for a pull request or a job summary. Users' text goes only into code spans."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from crucible.report import campaign, text
+from crucible.report.breakdown import FamilyResult, by_family
+from crucible.report.sentence import Kind, explain
+from crucible.store.history import Comparison, History
+from crucible.store.records import Ruling
+
+MOST_NAMES = 20
+
+
+def summary(comparison: Comparison) -> str:
+    """One comparison, short enough for a pull request's comment."""
+    ruling, question, rows = comparison.ruling, comparison.question, comparison.rows()
+    head, base = code((ruling.candidate or "")[:10]), code(ruling.baseline[:10])
+    asked = f"Is {head} better than {base}?"
+    if question.margin:
+        asked = f"Does {head} lose less than {question.margin:g} against {base}?"
+    blocks = [
+        f"## Crucible: {ruling.verdict}",
+        asked,
+        *_labels(ruling.labels),
+        *_verdict(ruling, "compare"),
+    ]
+    if question.evaluator_changes:
+        blocks.append(
+            "> [!WARNING]\n> These files outside the surface changed too, and may have changed the"
+            f" measurement itself: {_names(question.evaluator_changes)}."
+        )
+    if ruling.verdict != "INVALID":
+        baseline = [row for row in rows if row.arm == "baseline"]
+        candidate = [row for row in rows if row.arm == "candidate"]
+        moved = [
+            f for f in by_family(baseline, candidate, comparison.train.families) if f.difference
+        ]
+        if moved:
+            blocks.append(
+                _details(f"{text.count(len(moved), 'family', 'families')} moved", _families(moved))
+            )
+    blocks.append(
+        f"{campaign.spent(ruling.episodes, ruling.usage)}; isolation: {ruling.isolation}."
+    )
+    return "\n\n".join(blocks) + "\n"
+
+
+def report(history: History) -> str:
+    """A whole campaign, with the diffs that were kept."""
+    spent = campaign.spent(campaign.total_episodes(history), campaign.total_usage(history))
+    blocks = [
+        f"# Crucible: {code(history.name)}",
+        campaign.standing(history),
+        *_labels(history.terms.labels),
+        f"{spent}; isolation: {history.terms.isolation.mode}.",
+    ]
+    if history.attestation:
+        sealed = campaign.anonymous(history.attestation.ruling)
+        blocks += [f"## Sealed tasks: {sealed.verdict}", *_verdict(sealed, "attest")]
+    rows = [
+        (
+            str(ruling.attempt),
+            ruling.verdict,
+            ", ".join(map(code, ruling.reasons)),
+            text.gain_of(ruling),
+            text.bounds(ruling),
+            f"{ruling.episodes:,}",
+        )
+        for ruling in (attempt.ruling for attempt in history.attempts)
+    ]
+    header = ("Attempt", "Verdict", "Reasons", "Gain", "Bounds", "Episodes")
+    blocks += ["## Attempts", _table(header, rows)]
+    for attempt in history.keeps:
+        diff = "\n".join(text.excerpt(campaign.diff(history, attempt)))
+        fence = _fence(diff, 3)
+        blocks += [
+            f"### Attempt {attempt.number}: KEEP",
+            _facts(attempt.ruling),
+            f"{fence}diff\n{diff}\n{fence}",
+        ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def code(value: str) -> str:
+    """A code span, in which no markup, link or mention is live."""
+    value = text.one_line(value)
+    fence = _fence(value, 1)
+    return f"{fence} {value} {fence}" if "`" in value else f"`{value}`"
+
+
+def _fence(value: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", value))])
+
+
+def _verdict(ruling: Ruling, kind: Kind) -> list[str]:
+    # A check's name is the only text of a user in the sentence, and it must not end its span.
+    reasons = tuple(reason.replace("`", "'") for reason in ruling.reasons)
+    blocks = [explain(ruling.model_copy(update={"tasks": (), "reasons": reasons}), kind=kind)]
+    if ruling.reasons:
+        blocks.append(f"Reasons: {_names(ruling.reasons)}.")
+    if ruling.tasks:
+        blocks.append(f"Tasks: {_names(ruling.tasks)}.")
+    return [*blocks, _facts(ruling)] if text.facts(ruling) else blocks
+
+
+def _facts(ruling: Ruling) -> str:
+    facts = text.facts(ruling)
+    return _table(list(facts), [list(facts.values())])
+
+
+def _labels(labels: Mapping[str, str]) -> list[str]:
+    return [f"Measured with {code(text.labels(labels))}."] if labels else []
+
+
+def _names(names: Sequence[str]) -> str:
+    return text.some([code(name) for name in names], MOST_NAMES)
+
+
+def _families(results: Sequence[FamilyResult]) -> str:
+    rows = [
+        (code(r.family), text.mean(r.baseline), text.mean(r.candidate), text.gain(r.difference))
+        for r in results[:MOST_NAMES]
+    ]
+    table = _table(("Family", "Baseline", "Candidate", "Difference"), rows)
+    return table if len(results) <= MOST_NAMES else f"The largest {MOST_NAMES}:\n\n{table}"
+
+
+def _details(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(
+        "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |" for cells in lines
+    )

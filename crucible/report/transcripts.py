@@ -1,0 +1,63 @@
+"""Stored trajectories, for reading or in the assay's own results format."""
+
+import difflib
+from typing import Any
+
+from crucible.assay import AssayTable
+from crucible.episodes import Arm, Row
+from crucible.errors import CrucibleError
+from crucible.measure.assays import assay_table
+from crucible.report import text
+from crucible.store.history import History, Measurement
+from crucible.store.trajectories import Trajectories
+
+
+class Transcripts:
+    """One arm's trajectories, of every task and trial unless one is named."""
+
+    def __init__(
+        self, history: History, source: Measurement, arm: Arm, task: str | None, trial: int | None
+    ) -> None:
+        ran = [row for row in source.rows() if row.arm == arm]
+        rows = [row for row in ran if task in (None, row.task) and trial in (None, row.trial)]
+        if not rows:
+            near = difflib.get_close_matches(
+                task or "", {row.task for row in ran} - {task or ""}, 1
+            )
+            hint = f" Did you mean {near[0]!r}?" if near else ""
+            raise CrucibleError(f"The {arm} ran no such episode here.{hint}")
+        store = Trajectories(history.repo)
+        rows.sort(key=lambda row: row.slot)
+        self._found = [(row, store.get(row.trajectory)) for row in rows if row.trajectory]
+        self.without = len(rows) - len(self._found)
+        if not self._found:
+            raise CrucibleError(
+                "These episodes left no trajectory. A result may hold one as `trajectory`."
+            )
+        if any(trajectory is None for _, trajectory in self._found):
+            raise CrucibleError(
+                "The trajectories are not on this machine. They stay where they were measured."
+            )
+        self._labels = text.labels(history.terms.labels)
+        self._assay = _assay(history.terms.assay)
+
+    def results(self) -> Any:
+        return self._assay.results([trajectory for _, trajectory in self._found])
+
+    def as_text(self) -> str:
+        return "\n\n".join(
+            f"{self._title(row)}\n{text.visible(self._assay.transcript(trajectory))}"
+            for row, trajectory in self._found
+        )
+
+    def _title(self, row: Row) -> str:
+        outcome = f"reward {row.reward:g}" if row.reward is not None else row.status
+        parts = (row.task, row.arm, f"trial {row.trial}", outcome, row.failure, self._labels)
+        return f"── {text.one_line(' · '.join(filter(None, parts)))}"
+
+
+def _assay(values: dict[str, Any]) -> AssayTable:
+    table = assay_table(values["kind"])
+    if table is None:
+        raise CrucibleError(f"Reading these trajectories needs the assay {values['kind']!r}.")
+    return table.model_validate(values)

@@ -1,0 +1,1 @@
+"""What `crucible init` writes."""

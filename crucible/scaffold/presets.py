@@ -1,0 +1,61 @@
+"""[producer] tables for the agents that people use."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+DEFAULT_MODEL = "gpt-5.4"
+CODEX_LOGIN = "~/.codex/auth.json"
+
+
+class Preset(NamedTuple):
+    table: dict[str, Any]
+    keys: tuple[str, ...] = ()
+    """Variables, any one of which logs the producer in."""
+    login: str | None = None
+    """What to do when none of them is set."""
+    remark: str | None = None
+
+
+def geode(model: str | None) -> Preset:
+    table = {"kind": "geode", "model": model or DEFAULT_MODEL, "api_key_env": "OPENAI_API_KEY"}
+    return Preset(
+        table,
+        ("OPENAI_API_KEY",),
+        "Export OPENAI_API_KEY for the producer.",
+        "For another OpenAI-compatible server, add base_url.",
+    )
+
+
+def claude(model: str | None) -> Preset:
+    command = [
+        *("claude", "--print", "--output-format", "json", "--no-session-persistence"),
+        *("--permission-mode", "acceptEdits", "--tools", "Read,Edit,Write,Glob,Grep"),
+        *(("--model", model) if model else ()),
+    ]
+    keys = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN")
+    return Preset(
+        {"kind": "command", "command": command, "env": list(keys)},
+        keys,
+        "Export ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`:"
+        " the producer does not see your own login.",
+    )
+
+
+def codex(model: str | None) -> Preset:
+    command = [
+        *("codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check"),
+        *("--sandbox", "danger-full-access"),
+        *(("--model", model) if model else ()),
+        "-",
+    ]
+    table = {"kind": "command", "command": command, "env": ["CODEX_API_KEY"]}
+    remark = (
+        "Crucible confines Codex, whose own sandbox cannot start inside another."
+        ' With [isolation] mode = "none", change --sandbox to workspace-write.'
+    )
+    if Path(CODEX_LOGIN).expanduser().is_file():  # writable, because Codex renews its tokens there
+        return Preset(table | {"write": [CODEX_LOGIN]}, remark=remark)
+    return Preset(table, ("CODEX_API_KEY",), "Export CODEX_API_KEY for the producer.", remark)
+
+
+PRESETS = {"geode": geode, "claude": claude, "codex": codex}
