@@ -1,0 +1,1 @@
+"""tau2-bench as a Crucible assay, with the GEODE runtime as the actor."""

@@ -1,0 +1,43 @@
+"""The keys of the [assay] table that a worker needs."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from crucible.episodes import Frozen
+from geode_runtime.client import ModelConfig
+
+SCRIPTED = "scripted"
+
+
+def is_scripted(config: ModelConfig) -> bool:
+    return config.model == SCRIPTED and config.base_url is None
+
+
+class Settings(Frozen):
+    domain: Literal["telecom", "retail", "airline"]
+    policy: str = Field(description="The file that is added to the actor's prompt.")
+    actor: ModelConfig
+    user: ModelConfig = Field(description="The simulated customer's model.")
+    judge: ModelConfig | None = Field(None, description="Verifies replies. Unset: the actor's.")
+    grader: ModelConfig | None = Field(
+        None, description="Judges statements where tau2's verifier asks. Unset: the user's."
+    )
+    verify: bool = Field(True, description="False runs the actor as a control workflow.")
+    max_steps: int = Field(200, ge=2, description="Messages and batches of tool results.")
+    max_errors: int = Field(10, ge=1, description="Failed tool calls that end an episode.")
+
+    @model_validator(mode="after")
+    def _scripts_fit_the_domain(self) -> Self:
+        if self.domain != "telecom" and any(map(is_scripted, self.models().values())):
+            raise ValueError(f'model = "{SCRIPTED}" knows only the telecom domain')
+        return self
+
+    def models(self) -> dict[str, ModelConfig]:
+        """The model of each role that may be called."""
+        models = {"actor": self.actor, "user": self.user}
+        if self.verify:
+            models["judge"] = self.judge or self.actor
+        if self.domain != "telecom":
+            models["grader"] = self.grader or self.user
+        return models
