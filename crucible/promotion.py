@@ -80,12 +80,13 @@ class Referee:
     def consume(self, rows: Mapping[Slot, Row]) -> None:
         """Take the wanted slots' rows. One that is missing or has no score ends the attempt."""
         if not self._wanted:
-            return None
+            return
         batch = [rows[slot] for slot in self._wanted if slot in rows]
         if verdict := unusable(batch, [slot.task for slot in self._wanted if slot not in rows]):
             # Which of the other rows had finished is a matter of timing, so they do not count.
             self.consumed += [row for row in batch if row.task in verdict.tasks]
-            return self._close(verdict)
+            self._close(verdict)
+            return
         self.consumed += batch
         self._spending.add(batch)
         if self._sweeps:

@@ -2,38 +2,105 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from math import fsum
 from typing import Self
 
+from pydantic import Field
+
 from crucible.episodes import Frozen, Row
-from crucible.stats.pairs import mean, reward
+from crucible.stats.pairs import mean, pair_up, reward
+
+# Before anything is measured, rewards are taken to vary as on published tau-bench runs.
+USUAL_VARIANCE = 0.245
+USUAL_NOISE_SHARE = 0.7
+PRIOR_EPISODES = 6
+DETERMINISTIC_REPEATS = 16
+
+
+class Moments:
+    """The count, sum and squared deviations of some rewards."""
+
+    __slots__ = ("count", "squares", "total")
+
+    def __init__(self) -> None:
+        self.count, self.total, self.squares = 0, 0.0, 0.0
+
+    def add(self, value: float) -> float:
+        """Take one more, and return what it adds to the squared deviations."""
+        added = 0.0
+        if self.count:
+            gap = value - self.total / self.count
+            added = gap * gap * self.count / (self.count + 1)
+        self.count += 1
+        self.total += value
+        self.squares += added
+        return added
+
+
+class Scatter(Frozen):
+    """Squared deviations and their degrees of freedom."""
+
+    squares: float = 0
+    freedom: float = 0
+
+    def plus(self, squares: float, freedom: float) -> "Scatter":
+        return Scatter(squares=round(self.squares + squares, 6), freedom=self.freedom + freedom)
+
+    def faded(self, most: float) -> "Scatter":
+        """The same variance on less authority, because the head has changed."""
+        if self.freedom <= most:
+            return self
+        return Scatter(squares=round(self.squares * most / self.freedom, 6), freedom=most)
+
+    def variance(self, prior: float) -> float:
+        return (self.squares + PRIOR_EPISODES * prior) / (self.freedom + PRIOR_EPISODES)
 
 
 class Stored(Frozen):
     """Knowledge of the head. It steers sampling and early stops, and is never evidence."""
 
-    scatter: float = 0
-    repeats: float = 0
+    rates: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """For each task, its mean reward and how many episodes that mean is worth."""
+    level: tuple[float, float] | None = None
+    """The pack's mean and the variance of that estimate. None: as the rates imply."""
+    repeats: Scatter = Scatter()
+    """Between episodes of one task."""
+    overall: Scatter = Scatter()
+    """Between episodes of any tasks."""
     pass_fail: bool = True
+    """Every reward so far was 0 or 1."""
 
     @classmethod
     def from_rows(cls, rows: Iterable[Row]) -> Self:
         """From episodes that all ran the head, whichever arm they name."""
-        tasks = defaultdict(dict)  # type: ignore[var-annotated]
-        for row in rows:
-            if row.status == "scored":
-                tasks[row.task][row.arm, row.trial] = reward(row)
-        groups = [list(group.values()) for group in tasks.values()]
+        scored = sorted((row for row in rows if row.status == "scored"), key=lambda row: row.slot)
+        pairs = pair_up(scored)
+        if not any(pair.gain for pair in pairs):
+            # The seed decides the outcome, so the second arm only echoes the first.
+            echoes = {pair.candidate.slot for pair in pairs}
+            scored = [row for row in scored if row.slot not in echoes]
+        tasks: dict[str, Moments] = defaultdict(Moments)
+        overall, within = Moments(), 0.0
+        for row in scored:
+            within += tasks[row.task].add(reward(row))
+            overall.add(reward(row))
         return cls(
-            scatter=round(fsum((x - mean(group)) ** 2 for group in groups for x in group), 6),
-            repeats=sum(len(group) - 1 for group in groups),
-            pass_fail=all(x in (0, 1) for group in groups for x in group),
+            rates={task: (round(m.total / m.count, 4), m.count) for task, m in tasks.items()},
+            repeats=Scatter().plus(within, len(scored) - len(tasks)),
+            overall=Scatter().plus(overall.squares, max(0, len(scored) - 1)),
+            pass_fail=all(row.reward in (0, 1) for row in scored),
         )
 
     @property
+    def mean(self) -> float | None:
+        if self.level:
+            return self.level[0]
+        return mean(rate for rate, _ in self.rates.values()) if self.rates else None
+
+    @property
     def noise(self) -> float:
-        return (self.scatter + 0.3) / (self.repeats + 2)
+        """The variance of a task's reward from one seed to the next."""
+        return self.repeats.variance(USUAL_NOISE_SHARE * self.overall.variance(USUAL_VARIANCE))
 
     @property
     def deterministic(self) -> bool:
-        return self.repeats >= 10 and not self.scatter
+        return self.repeats.freedom >= DETERMINISTIC_REPEATS and not self.repeats.squares

@@ -1,0 +1,107 @@
+"""Run a rule through campaigns and count what it paid and what it kept."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.special import expit
+
+from benchmarks.yardstick.worlds import ATTEMPTS, BETTER, EQUAL, Rates, World, log_odds
+from crucible.criteria import Promotion
+from crucible.episodes import Row
+from crucible.promotion import Design, Referee, Stored
+
+
+class Rule(Protocol):
+    """One campaign's judge. It sees rates only to draw episodes from them."""
+
+    def attempt(self, head: Rates, candidate: Rates) -> tuple[bool, int]:
+        """Whether the candidate is kept, and the episodes paid for."""
+
+
+Maker = Callable[[World, np.random.Generator], Rule]
+
+
+class Crucible:
+    """The production referee, driven as `crucible search` drives it."""
+
+    def __init__(
+        self, world: World, random: np.random.Generator, jobs: int = 1, **promotion: float
+    ) -> None:
+        self.world, self.random, self.jobs = world, random, jobs
+        self.design = Design(promotion=Promotion.model_validate(promotion), families=world.families)
+        self.index = {task: n for n, task in enumerate(world.families)}
+        self.stored = Stored()
+
+    def attempt(self, head: Rates, candidate: Rates) -> tuple[bool, int]:
+        update = {"stored": self.stored, "seed": int(self.random.integers(2**62))}
+        referee = Referee(self.design.model_copy(update=update))
+        rates = np.array([head, candidate])
+        trials: list[list[list[float]]] = []
+        rows = {}
+        while wanted := referee.wanted():
+            fresh = [slot for slot in wanted if slot not in rows]
+            if fresh:
+                spare = self.jobs - len(wanted)
+                fresh += [slot for slot in referee.ahead(spare) if slot not in rows]
+            for slot in fresh:
+                arm, task, trial = slot
+                while trial >= len(trials):
+                    luck = self.random.random(len(head))
+                    trials.append(self.world.episodes(rates, self.random, luck).tolist())
+                reward = trials[trial][arm == "candidate"][self.index[task]]
+                rows[slot] = Row(arm=arm, task=task, trial=trial, reward=reward)
+            referee.consume(rows)
+        self.stored = referee.stored()
+        return referee.verdict().verdict == "KEEP", len(rows)
+
+
+@dataclass(frozen=True)
+class Result:
+    """One row for each campaign, one column for each kind of candidate."""
+
+    tried: Rates
+    kept: Rates
+    episodes: Rates
+
+    @property
+    def false_keeps(self) -> tuple[float, float]:
+        return ratio(self.kept[:, EQUAL], self.tried[:, EQUAL])
+
+    @property
+    def power(self) -> tuple[float, float]:
+        return ratio(self.kept[:, BETTER], self.tried[:, BETTER])
+
+    @property
+    def cost(self) -> tuple[float, float]:
+        """Episodes per true KEEP."""
+        return ratio(self.episodes.sum(axis=1), self.kept[:, BETTER])
+
+
+def ratio(top: Rates, bottom: Rates) -> tuple[float, float]:
+    """A ratio of totals and the half-width of its 95% interval, with campaigns as the unit."""
+    total = max(1, bottom.sum())
+    value = top.sum() / total
+    return float(value), float(1.96 * np.linalg.norm(top - value * bottom) / total)
+
+
+def run(world: World, make: Maker, campaigns: int, seed: int) -> Result:
+    """Every rule meets the same first heads and the same kinds of candidate."""
+    tried, kept, episodes = np.zeros((3, campaigns, 3))
+    weights = world.weights
+    for campaign in range(campaigns):
+        nature, chance = np.random.default_rng([seed, campaign]).spawn(2)
+        rule, head = make(world, chance), world.first_head(nature)
+        for kind in nature.choice(3, ATTEMPTS, p=[0.30, 0.55, 0.15]):
+            if world.drift:
+                head = expit(log_odds(head) + nature.normal(0, world.drift))
+            if head @ weights > world.ceiling:
+                break
+            candidate = world.candidate(head, kind, nature)
+            keep, paid = rule.attempt(head, candidate)
+            tried[campaign, kind] += 1
+            kept[campaign, kind] += keep
+            episodes[campaign, kind] += paid
+            head = candidate if keep else head
+    return Result(tried, kept, episodes)
