@@ -117,9 +117,8 @@ def _check_flags(answers: Answers) -> None:
 def _tell(draft: Draft, contract_flag: str) -> None:
     for path in draft.files.texts:
         click.echo(f"{click.style('Wrote', fg='green')} {one_line(draft.files.show(path))}")
-    click.echo()
-    for note in draft.notes:
-        click.echo(one_line(note))
+    if draft.notes:
+        click.echo("\n" + "\n".join(map(one_line, draft.notes)))
     new = [os.path.relpath(path) for path in draft.files.texts if path.is_relative_to(draft.root)]
     steps = [
         *draft.steps,

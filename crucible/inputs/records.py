@@ -17,6 +17,7 @@ MAX_BYTES = 1 << 30
 MAX_TITLE_LINES = 50
 MAX_NAME = 1000
 SEPARATORS = ",;\t|"
+SUMMARIES = ("total", "totals", "grand total", "average", "mean", "overall")
 
 
 class Record(NamedTuple):
@@ -83,7 +84,7 @@ def parse(data: bytes, name: str) -> str | list[Record] | dict[str, Any]:
     by_lines = suffix in (".jsonl", ".ndjson")
     if not (by_lines or suffix == ".json" or re.match(r'\s*(\{\s*"|\[\s*\{)', text)):
         return text
-    if re.match(r"\s*\{[^\n]*\}[ \t]*\n\s*\{", text) or (by_lines and re.match(r"\s*\{.*\}", text)):
+    if re.match(r"\s*[^\s\[]" if by_lines else r"\s*\{.*\}[ \t]*\n\s*\{", text):
         lines = ((f"{name}, line {n}", line) for n, line in enumerate(text.split("\n"), 1))
         return [_record(place, load_json(line, place)) for place, line in lines if line.strip()]
     value = load_json(text, name)
@@ -144,6 +145,11 @@ def table_records(text: str, name: str, keys: Sequence[str]) -> Iterator[Record]
             )
         if cells != titles:  # joined files repeat their header
             records.append(Record(place, {title: cells[at] for title, at in columns.items()}))
+    if records and any(
+        _plain(title) in keys and cell.strip(" :").lower() in SUMMARIES
+        for title, cell in records[-1].fields.items()
+    ):
+        raise records[-1].error("this row looks like a total. Delete it, or give it another id.")
     if separator == ";":
         for title in columns:
             if _plain(title) not in (*keys, "family"):

@@ -1,6 +1,5 @@
 """A campaign as every view tells it: where it stands, what it cost, and its diffs."""
 
-import pathspec
 import pygit2
 
 from crucible.episodes import Usage
@@ -50,12 +49,11 @@ def diff(history: History, attempt: Attempt) -> str:
     proposal, terms = attempt.proposal, history.terms
     if proposal.candidate is None:
         return ""
-    withheld = [f"/{path}" for path in (*terms.withheld, *terms.isolation.hide)]
-    hidden = pathspec.GitIgnoreSpec.from_lines(withheld)
+    withheld = tuple(f"{path}/" for path in terms.withheld)
 
     def text(patch: pygit2.Patch) -> str:
         path = patch.delta.old_file.path
-        if f"/{path}" in withheld or hidden.match_file(path):
+        if f"{path}/".startswith(withheld):
             return f"diff --git a/{path} b/{path}\n(withheld)\n"
         return patch.data.decode(errors="replace")
 

@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from crucible.store.records import Ruling, SealedRuling
 from crucible.verdict import Evidence
 
-COLOURS = {"KEEP": "#1a9e6c", "ELIGIBLE": "#5b6ee8", "REJECT": "#d9605a", "INVALID": "#d19a2e"}
+COLOURS = {"KEEP": "#1a9e6c", "ELIGIBLE": "#5b6ee8", "REJECT": "#d9952e", "INVALID": "#d9605a"}
 GREY = "#808896"
 
 

@@ -1,11 +1,14 @@
 """One attempt or attestation in full."""
 
 import json
+from contextlib import closing
 
 from crucible.episodes import Usage
 from crucible.report import campaign, terminal, text
 from crucible.report.breakdown import FamilyResult, by_family, pass_k, usage_by_role
 from crucible.store.history import Attempt, Attestation, History
+from crucible.store.journal import Journal
+from crucible.store.repository import state_dir
 
 MOST_FAMILIES = 20
 
@@ -23,6 +26,7 @@ class Detail:
         producer = attempt.proposal.usage if attempt else Usage()
         self.usage = usage_by_role(measurement.all_rows(), producer)
         self.diff = campaign.diff(history, attempt) if attempt else ""
+        self.note = _last_words(history, attempt) if attempt else None
 
     def as_json(self) -> str:
         more = {
@@ -48,6 +52,7 @@ class Detail:
         )
         blocks = [
             [f"{f'Attempt {attempt.number}' if attempt else 'Sealed tasks'}: {first}", *rest],
+            [f"  | {line}" for line in text.excerpt(self.note)] if self.note else [],
             self._pass_k_table(),
             self._family_table(None if every_family else MOST_FAMILIES),
             self._cost_table(),
@@ -78,6 +83,15 @@ class Detail:
             for role, usage in self.usage.items()
         ]
         return terminal.table(("Role", "Calls", "Tokens", "Cost"), rows) if rows else []
+
+
+def _last_words(history: History, attempt: Attempt) -> str | None:
+    """A failed producer's or episode's own output. Only the machine that ran it has that."""
+    name = f"campaign-{history.name}"
+    if not (state_dir(history.repo) / "journals" / f"{name}.sqlite").exists():
+        return None
+    with closing(Journal(history.repo, name)) as journal:
+        return journal.note(f"attempt {attempt.number}")
 
 
 def _family_cells(result: FamilyResult) -> tuple[str, ...]:

@@ -72,7 +72,7 @@ _REASONS = {
 }
 
 _AFTER_A_PASS: dict[Kind, str] = {
-    "search": "it is the new search head, which `crucible attest --sealed` can confirm",
+    "search": "it became the search head, which `crucible attest --sealed` can confirm",
     "compare": "the evidence supports merging it",
     "score": "the evidence supports adopting it",
     "attest": "`crucible export` writes the patch, and releasing it is your decision",

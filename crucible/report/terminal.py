@@ -8,7 +8,7 @@ from crucible.report.sentence import Kind, explain
 from crucible.report.text import facts, one_line, visible
 from crucible.verdict import Outcome, Verdict
 
-_COLOURS = {"KEEP": "green", "ELIGIBLE": "green", "REJECT": "red", "INVALID": "yellow"}
+_COLOURS = {"KEEP": "green", "ELIGIBLE": "green", "REJECT": "yellow", "INVALID": "red"}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 

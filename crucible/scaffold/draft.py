@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -62,12 +63,11 @@ class Draft:
         if (root / ".env").is_file():
             self.document["assay"]["env_file"] = ".env"
             self.notes.append("The evaluation gets the variables in .env.")
-        self._add_producer()
+        preset = self._preset()
+        self._add_producer(preset)
         if "tasks" in self.document:
             self._add_tasks()
-        if "limits" not in self.document:
-            self.document["limits"] = {"max_attempts": Limits().max_attempts}
-            self.document["limits"].add(tomlkit.comment("max_cost_usd = 20"))
+        self._add_limits(preset)
         text = tomlkit.dumps(self.document)
         parse_contract(text.encode(), "The contract would be invalid")
         self.files.add(contract, text, "Name another file with --contract.")
@@ -90,12 +90,14 @@ class Draft:
         assay: dict[str, Any] = {"kind": self.kind}
         if self.kind == "command":
             words = _words(answers.command or "python3 evals/run.py", "--command")
-            assay["command"] = words
+            python = python if words[:1] in (["python"], ["python3"]) else None
+            assay["command"] = [python, *words[1:]] if python else words
         else:
             assay["entry"] = self._entry(answers.entry or "evals.run:episode")
             if python:
                 assay["python"] = python
-                self.notes.append(f"The evaluation runs on {python}.")
+        if python:
+            self.notes.append(f"The evaluation runs on {python}.")
         document = tomlkit.document()
         document.update(name=self.name, surface={"paths": surface}, assay=assay)
         document.update(tasks={}, producer={})
@@ -145,8 +147,19 @@ class Draft:
         found = (f"{folder}/bin/python" for folder in (".venv", "venv", "env"))
         return next((python for python in found if (self.root / python).exists()), None)
 
-    def _add_producer(self) -> None:
-        preset, shipped = self._preset(), self.document.get("producer", {})
+    def _add_limits(self, preset: Preset) -> None:
+        if "limits" not in self.document:
+            limits = tomlkit.table().add("max_attempts", Limits().max_attempts)
+            example = "max_cost_usd = 20" if preset.reports_cost else "max_episodes = 5000"
+            self.document["limits"] = limits.add(tomlkit.comment(example))
+        elif not preset.reports_cost and self.document["limits"].pop("max_cost_usd", None):
+            self.steps.append(
+                "Set max_tokens or max_episodes under [limits]. This producer reports no cost,"
+                " so the contract has no max_cost_usd."
+            )
+
+    def _add_producer(self, preset: Preset) -> None:
+        shipped = self.document.get("producer", {})
         table = dict(preset.table)
         if shipped.get("kind") == table["kind"] == "geode" and not self.answers.model:
             table |= shipped.unwrap()
@@ -157,9 +170,11 @@ class Draft:
             self.notes.append("The producer gets the variables in .env, which holds its key.")
         elif preset.login and not any(map(os.environ.get, preset.keys)):
             self.steps.append(preset.login)
-        self.document["producer"] = table
-        if preset.remark:
-            self.document["producer"].add(tomlkit.comment(preset.remark))
+        written = tomlkit.table()
+        for line in textwrap.wrap(preset.remark, 90):
+            written.add(tomlkit.comment(line))
+        written.update(table)
+        self.document["producer"] = written
 
     def _preset(self) -> Preset:
         answers = self.answers
@@ -177,7 +192,11 @@ class Draft:
         return Preset({"kind": "command", "command": ["python3", "propose.py"]})
 
     def _dotenv_sets(self, keys: tuple[str, ...]) -> bool:
-        return any(map(dotenv_values(self.root / ".env").get, keys))
+        try:
+            values = dotenv_values(self.root / ".env", interpolate=False, encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise CrucibleError(".env: not UTF-8 text. Save it as UTF-8.") from None
+        return any(map(values.get, keys))
 
     def _add_tasks(self) -> None:
         source, sealed = self.answers.tasks, self.answers.sealed

@@ -13,7 +13,9 @@ class Preset(NamedTuple):
     """Variables, any one of which logs the producer in."""
     login: str | None = None
     """What to do when none of them is set."""
-    remark: str | None = None
+    remark: str = ""
+    """A comment for the contract."""
+    reports_cost: bool = True
 
 
 def geode(model: str | None) -> Preset:
@@ -53,9 +55,12 @@ def codex(model: str | None) -> Preset:
         "Crucible confines Codex, whose own sandbox cannot start inside another."
         ' With [isolation] mode = "none", change --sandbox to workspace-write.'
     )
+    preset = Preset(
+        table, ("CODEX_API_KEY",), "Export CODEX_API_KEY for the producer.", remark, False
+    )
     if Path(CODEX_LOGIN).expanduser().is_file():  # writable, because Codex renews its tokens there
-        return Preset(table | {"write": [CODEX_LOGIN]}, remark=remark)
-    return Preset(table, ("CODEX_API_KEY",), "Export CODEX_API_KEY for the producer.", remark)
+        return preset._replace(table=table | {"write": [CODEX_LOGIN]}, login=None)
+    return preset
 
 
 PRESETS = {"geode": geode, "claude": claude, "codex": codex}
