@@ -5,20 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from geode_runtime.model import Message, Usage
 from geode_runtime.result import TerminationReason
 from geode_runtime.session import Session
+from geode_runtime.strict import Strict
 
 Role = Literal["actor", "judge"]
 CHARACTERS_PER_TOKEN = 4
-
-
-class Strict(BaseModel):
-    """Settings that a user types: a misspelt key is an error."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Limits(Strict):

@@ -6,6 +6,8 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
+from pydantic.dataclasses import dataclass as validated
+
 from geode_runtime.errors import VerificationError
 from geode_runtime.model import Message
 from geode_runtime.result import TerminationReason, Verdict
@@ -26,7 +28,7 @@ class Candidate:
     requirements: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@validated(frozen=True)
 class Strengthen:
     """Requirements go to the judge and into any repair. A miss code fails the candidate."""
 
@@ -34,13 +36,13 @@ class Strengthen:
     miss_codes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@validated(frozen=True)
 class Choice:
     action: Literal["accept", "revise", "escalate"]
     instruction: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@validated(frozen=True)
 class Continue:
     instruction: str
 

@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import dataclass, field, replace
 
-from geode_runtime.errors import GeodeError
+from geode_runtime.errors import GeodeError, ModelError, VerificationError
 from geode_runtime.model import Json, Message, ToolCall, ToolResult, Usage
 from geode_runtime.result import Decision, Fault, Result, State, TerminationReason, Verdict
 
@@ -39,6 +39,7 @@ class Turn:
     decision: Decision | None = None
     state: State | None = None
     reason: TerminationReason | None = None
+    error: str = ""
 
 
 @dataclass(slots=True)
@@ -66,7 +67,8 @@ class Session:
     def reopen(self, verify: bool) -> None:
         self.refuse_if_held()
         turn = self.turn
-        if not turn.task or turn.state is State.COMPLETED or turn.reason == "rejected":
+        closed = turn.state is State.COMPLETED or turn.reason is TerminationReason.REJECTED
+        if closed or not turn.task:
             raise GeodeError(f"Session {self.id} has nothing left to do. Give it a new task.")
         self.close_interrupted_call()
         if turn.state is State.STOPPED:
@@ -110,19 +112,19 @@ class Session:
         return self.end(State.COMPLETED, stop)
 
     def approve(self) -> Result:
-        self._require_held()
+        self.require_held()
         self.turn.decision = Decision.APPROVED
         return self.deliver()
 
     def reject(self) -> Result:
-        self._require_held()
+        self.require_held()
         self._drop_drafts()
         self.turn.stop = None
         return self.end(State.STOPPED, TerminationReason.REJECTED)
 
     def revise(self, instruction: str) -> None:
         """Send a held answer back, with a fresh budget. `Agent.resume` then carries on."""
-        self._require_held()
+        self.require_held()
         # Not a draft: it comes from the user, so later judges and turns must see it.
         self.messages.append(Message("user", instruction))
         turn = self.turn
@@ -133,7 +135,16 @@ class Session:
         self, state: State, reason: TerminationReason, error: Exception | None = None
     ) -> Result:
         turn = self.turn
-        turn.state, turn.reason = state, reason
+        turn.state, turn.reason, turn.error = state, reason, str(error or "")
+        return self.result(error)
+
+    def result(self, error: Exception | None = None) -> Result:
+        turn = self.turn
+        state, reason = turn.state, turn.reason
+        if state is None or reason is None:
+            raise GeodeError(f"Session {self.id} is running or was interrupted: no result yet.")
+        if turn.error and error is None:  # A checkpoint keeps only the message.
+            error = (VerificationError if state is State.HELD else ModelError)(turn.error)
         return Result(
             state=state,
             reason=reason,
@@ -149,7 +160,7 @@ class Session:
             error=error,
         )
 
-    def _require_held(self) -> None:
+    def require_held(self) -> None:
         if self.turn.state is not State.HELD:
             raise GeodeError(f"Session {self.id} holds no answer for review.")
 

@@ -106,9 +106,9 @@ class Verification:
 
 def _decide(verdict: Verdict, choices: Sequence[Choice]) -> Decision:
     default = "accept" if verdict.passed else "revise" if verdict.retry else "escalate"
-    actions = {choice.action for choice in choices} or {default}
-    if actions == {"accept"} and verdict.passed:
-        return Decision.ACCEPT
-    if "revise" in actions and actions <= {"accept", "revise"}:
+    actions = [str(choice.action) for choice in choices] or [default]
+    if "escalate" in actions:
+        return Decision.ESCALATE
+    if "revise" in actions:
         return Decision.REVISE
-    return Decision.ESCALATE
+    return Decision.ACCEPT if verdict.passed else Decision.ESCALATE

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator
 
 from geode_runtime.errors import BadKey
-from geode_runtime.guards import Strict
+from geode_runtime.strict import Strict
 
 OPENAI = "api.openai.com"
 GOOGLE = "generativelanguage.googleapis.com"

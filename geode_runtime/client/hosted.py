@@ -17,7 +17,8 @@ class HostedModel:
     def complete(self, request: Request) -> Reply:
         config = self._config
         wire = responses if config.speaks_responses else chat
-        body, decode = wire.encode(config, request), partial(wire.decode, config)
+        body = wire.encode(config, request)
+        decode: partial[Reply] = partial(wire.decode, config)
         try:
             return self._endpoint.post(wire.PATH, body, decode, request.timeout, request.on_wait)
         except Filtered:

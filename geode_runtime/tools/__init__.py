@@ -2,16 +2,21 @@
 
 import inspect
 from collections.abc import Callable
+from typing import Any, cast
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from geode_runtime.errors import ToolError
 from geode_runtime.model import Json, Tool
+from geode_runtime.strict import problems
+
+PAGE_CHARACTERS = 50_000
 
 
 def tool(function: Callable[..., str], *, personal: bool = False) -> Tool:
     """Make a tool of a function: its name, docstring and typed parameters describe it."""
-    adapter: TypeAdapter[str] = TypeAdapter(function, config=ConfigDict(extra="forbid"))
+    # Given a function, an adapter validates the arguments and calls it.
+    adapter: TypeAdapter[str] = TypeAdapter(cast(Any, function), config=ConfigDict(extra="forbid"))
 
     def run(arguments: Json) -> str:
         try:
@@ -23,8 +28,8 @@ def tool(function: Callable[..., str], *, personal: bool = False) -> Tool:
     return Tool(function.__name__, description, adapter.json_schema(), run, personal)
 
 
-def problems(error: ValidationError) -> str:
-    return "; ".join(
-        f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
-        for problem in error.errors()
-    )
+def page(text: str, offset: int) -> str:
+    start = max(offset, 0)
+    end = start + PAGE_CHARACTERS
+    more = f"\n[{len(text)} characters in all. Go on with offset={end}.]"
+    return text[start:end] + (more if end < len(text) else "")

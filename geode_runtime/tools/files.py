@@ -9,10 +9,9 @@ from pathlib import Path
 
 from geode_runtime.errors import ToolError
 from geode_runtime.model import Tool
-from geode_runtime.tools import tool
+from geode_runtime.tools import page, tool
 
 MAX_FILE_BYTES = 20 * 2**20
-PAGE_CHARACTERS = 50_000
 MAX_LISTED = 500
 _NOT_WALKED = {"node_modules", "__pycache__", ".venv"}
 
@@ -37,10 +36,7 @@ class _Folder:
 
     def read_file(self, path: str, offset: int = 0) -> str:
         """Read a text file. A long one comes in pages; `offset` counts characters."""
-        text, start = self._read(self._inside(path)), max(offset, 0)
-        end = start + PAGE_CHARACTERS
-        more = f"\n[{len(text)} characters in all. Go on with offset={end}.]"
-        return text[start:end] + (more if end < len(text) else "")
+        return page(self._read(self._inside(path)), offset)
 
     def list_files(self, path: str = ".") -> str:
         """List the files under a folder."""
@@ -68,8 +64,10 @@ class _Folder:
         return f"Edited {path}."
 
     def _inside(self, path: str) -> Path:
-        target = (self._root / path).resolve()
-        if not target.is_relative_to(self._root):
+        target = Path(os.path.realpath(self._root / path))
+        # After a loop of links, realpath leaves the rest of the path unresolved.
+        linked = any(part.is_symlink() for part in (target, *target.parents))
+        if linked or not target.is_relative_to(self._root):
             raise ToolError(f"{path} is outside the working folder.")
         if self._is_off_limits(target):
             raise ToolError(f"{path} is off limits.")

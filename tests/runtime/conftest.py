@@ -1,0 +1,16 @@
+import pytest
+
+from geode_runtime.client import gate
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """A working folder and a home of the test's own, and no real key."""
+    work = tmp_path / "work"
+    work.mkdir()
+    monkeypatch.chdir(work)
+    monkeypatch.setenv("GEODE_HOME", str(tmp_path / "home"))
+    for name in "OPENAI_API_KEY", "OPENAI_BASE_URL", "TYPESAFE_API_KEY":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(gate, "_gates", {})  # Ports get reused.
+    return work
