@@ -94,6 +94,10 @@ class GeodeProducerTable(ProducerTable):
     effort: str | None = None
     base_url: str | None = None
     api_key_env: str | None = None
+    api: Literal["chat", "responses"] | None = None
+    prices: dict[str, float] | None = Field(
+        None, description="Dollars per million tokens: `input`, `output` and `cached_input`."
+    )
 
 
 class ReplayProducerTable(ProducerTable):

@@ -66,6 +66,9 @@ class Slot(NamedTuple):
     task: str
     trial: int
 
+    def seed(self, of_measurement: int) -> int:
+        return int(digest([of_measurement, self.task, self.trial])[:8], 16) >> 1
+
 
 class Usage(Frozen):
     """What some work consumed. A cost of None is unknown, never free."""

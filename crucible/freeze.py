@@ -108,7 +108,7 @@ def hold_to(frozen: Terms, today: Terms) -> None:
 
 def env_files(project: Project) -> list[str | None]:
     contract = project.contract
-    return [contract.assay.env_file, contract.producer and contract.producer.env_file]
+    return [table.env_file for table in (contract.assay, contract.producer) if table]
 
 
 def copies(project: Project, files: Mapping[str, Entry], *named: str | None) -> list[str]:

@@ -11,12 +11,19 @@ from crucible.errors import CrucibleError
 from crucible.packs import Pack
 from crucible.store import refs
 from crucible.store.chain import Record, write_record
+from crucible.store.history import History
+from crucible.store.records import Decision
+from crucible.verdict import Verdict
+
+REGISTRY_LOCK = "registry"
 
 
 class Burn(Frozen):
     """burn.json: a pack that may never be measured again, and what it was burned for."""
 
     campaign: str
+    freeze: str
+    """The campaign's first record."""
     head: str
     pack: str
     trials: int
@@ -29,12 +36,11 @@ class Burn(Frozen):
     """Two clones must never write the same commit, or both would think they had won."""
 
     @classmethod
-    def of(
-        cls, pack: Pack, campaign: str, head: str, trials: int, power: float, registry: str
-    ) -> "Burn":
+    def of(cls, pack: Pack, history: History, trials: int, power: float, registry: str) -> "Burn":
         return cls(
-            campaign=campaign,
-            head=head,
+            campaign=history.name,
+            freeze=history.records[0].id,
+            head=history.head,
             pack=pack.digest,
             trials=trials,
             power=power,
@@ -43,6 +49,10 @@ class Burn(Frozen):
             contents=tuple(sorted(task.content for task in pack.tasks if task.content)),
             nonce=secrets.token_hex(16),
         )
+
+    def decision(self, commit: str, verdict: Verdict) -> Decision:
+        design = self.model_dump(include={"pack", "trials", "power", "registry"})
+        return Decision(decision=verdict.verdict, burn=commit, **design)
 
 
 def registry_records(repo: pygit2.Repository) -> Iterator[Record]:

@@ -19,9 +19,7 @@ jobs = click.option(
     "--jobs",
     "-j",
     type=click.IntRange(1, 1024),
-    default=8,
-    show_default=True,
-    help="Episodes in flight. It never changes a verdict.",
+    help="Episodes in flight. It never changes a verdict.  [default: 8, or a cluster's threads]",
 )
 cluster = click.option("--cluster", metavar="ADDRESS", help="Run episodes on this Dask scheduler.")
 start = click.option(

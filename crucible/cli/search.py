@@ -33,7 +33,7 @@ ENDINGS = {
 def command(
     contract: Path | None,
     attempts: int | None,
-    jobs: int,
+    jobs: int | None,
     cluster: str | None,
     start: str | None,
     require_keep: bool,

@@ -77,6 +77,8 @@ class Folder:
             while path := os.path.dirname(path):
                 try:
                     os.rmdir(self._root + path)
+                except FileNotFoundError:
+                    pass
                 except OSError:
                     break
                 self._folders.discard(path)

@@ -8,6 +8,10 @@ SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt", "/nix/store", "/etc"),
     *("/etc/resolv.conf", "/proc", "/sys", "/dev/random", "/dev/urandom"),
 )
+PREFIX_PARTS = (
+    *("bin", "sbin", "lib", "lib64", "libexec", "include", "share", "etc", "ssl", "conf"),
+    *("pyvenv.cfg", "conda-meta", "Cellar", "opt"),
+)
 DEVICES = ("null", "zero", "full", "nvidia*", "dri", "kfd")
 
 
@@ -30,9 +34,9 @@ def prefix(folder: Path) -> Iterator[Path]:
     if folder.name == "shims":
         yield parent
     elif folder.name in ("bin", "sbin") and (parent / "lib").is_dir():
-        # These two hold the user's own data beside programs.
+        # These two hold the user's own data in folders such as share.
         personal = parent in (Path.home(), Path.home() / ".local")
-        yield from (folder, parent / "lib") if personal else (parent,)
+        yield from (parent / name for name in (("bin", "lib") if personal else PREFIX_PARTS))
         if (parent / "pyvenv.cfg").exists():
             interpreter = (folder / "python").resolve()
             yield from prefix(interpreter.parent) if interpreter.parent != folder else ()

@@ -124,7 +124,7 @@ class Warden:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "crucible.confine.warden", self.folder],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 pass_fds=[lock],

@@ -17,7 +17,7 @@ from crucible.errors import CrucibleError
 ALWAYS_PASSED = ("PATH", "LANG", "LC_ALL", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR")
 SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH", re.IGNORECASE)
 SHORTEST_SECRET = 8
-MAX_NOTE = 1500
+NOTE_ENDS = 700
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,9 @@ class Role:
 
     def note(self, output: str) -> str:
         """A program's last words for the operator, with the key that would have helped."""
-        text, table = self.redact(output)[-MAX_NOTE:], f"[{self.table}]"
+        text, table = self.redact(output), f"[{self.table}]"
+        if len(text) > 2 * NOTE_ENDS:
+            text = f"{text[:NOTE_ENDS]} … {text[-NOTE_ENDS:]}"
         if self.confined and re.search("permission denied|EACCES|read-?only", text, re.IGNORECASE):
             return f"{text}\nTo allow a path, add it to `read` or `write` under {table}."
         if re.search("No such file|can't open file|No module named", text):

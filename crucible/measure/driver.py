@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from crucible.episodes import Row, Slot, Task, Usage, digest
+from crucible.episodes import Row, Slot, Task, Usage
 from crucible.errors import Paused
 from crucible.measure.executor import Episode, Executor
 from crucible.measure.results import Result
@@ -147,7 +147,7 @@ class Driver:
     def _launch(self, slot: Slot) -> None:
         if slot in self.rows or slot in self._flying:
             return
-        seed = int(digest([self.orders.seed, slot.task, slot.trial])[:8], 16) >> 1
+        seed = slot.seed(self.orders.seed)
         self._flying[slot] = flight = _Flight(slot, seed, self)
         episode = Episode(slot.arm, self.orders.tasks[slot.task].as_input(), seed)
         future = self._executor.submit(episode, flight)

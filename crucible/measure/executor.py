@@ -46,6 +46,9 @@ class Executor(Protocol):
     def check(self, arm: Arm) -> None:
         """Raise CrucibleError if the arm's episodes could not even start. Costs nothing."""
 
+    def capacity(self) -> int:
+        """How many episodes it can have in flight."""
+
     def submit(self, episode: Episode, ticket: Ticket) -> Future[Result]: ...
 
     def cancel(self) -> None:

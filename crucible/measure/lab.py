@@ -27,6 +27,7 @@ from crucible.store.trajectories import Trajectories
 from crucible.verdict import Verdict
 from crucible.watcher import Watcher
 
+DEFAULT_JOBS = 8
 GRACE = 1.0
 METERED_GRACE = 60.0
 
@@ -35,7 +36,8 @@ METERED_GRACE = 60.0
 class Running:
     """How a command runs its episodes. None of it can change a verdict."""
 
-    jobs: int = 8
+    jobs: int | None = None
+    """By default DEFAULT_JOBS, or all of a cluster's threads."""
     cluster: str | None = None
     watcher: Watcher = Watcher()  # noqa: RUF009 - it holds no state
 
@@ -133,7 +135,7 @@ class Lab:
         orders = Orders(
             tasks={task.id: task for task in sealed or self.basis.tasks},
             seed=seed,
-            jobs=self.running.jobs,
+            jobs=self.running.jobs or self._executor.capacity(),
             retries=0 if sealed else assay.retries,
             failure_codes=frozenset((*FAILURE_CODES, *assay.failure_codes)),
             # A metered episode stops by itself, and says what its last call cost.
@@ -151,7 +153,13 @@ def open_lab(basis: Basis, running: Running, journal_name: str) -> Iterator[Lab]
     with ExitStack() as stack:
         warden = stack.enter_context(Warden())
         journal = stack.enter_context(closing(Journal(basis.project.repo, journal_name)))
-        executor: Executor = LocalExecutor(setup, warden, running.jobs)
+        executor: Executor
+        if running.cluster:
+            from crucible.measure.cluster import connect
+
+            executor = connect(running.cluster, setup, basis.terms.build)
+        else:
+            executor = LocalExecutor(setup, warden, running.jobs or DEFAULT_JOBS)
         yield Lab(basis, running, journal, warden, stack.enter_context(closing(executor)))
 
 

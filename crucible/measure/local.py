@@ -14,6 +14,7 @@ from crucible.store.snapshot import Snapshot
 class LocalExecutor:
     def __init__(self, setup: Setup, warden: Warden, jobs: int) -> None:
         self._station = Station(setup, warden)
+        self._jobs = jobs
         self._threads = ThreadPoolExecutor(jobs)
 
     def load(self, arms: Mapping[Arm, Snapshot]) -> None:
@@ -21,6 +22,9 @@ class LocalExecutor:
 
     def check(self, arm: Arm) -> None:
         self._station.check(arm)
+
+    def capacity(self) -> int:
+        return self._jobs
 
     def submit(self, episode: Episode, ticket: Ticket) -> Future[Result]:
         return self._threads.submit(self._station.run, episode, ticket)

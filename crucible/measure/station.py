@@ -90,8 +90,10 @@ class Station:
 
     def cancel(self) -> None:
         self._cancelled = True
-        for running in (*self._workers.values(), *self._commands.copy()):
-            running.stop()
+        for workers in list(self._workers.values()):
+            workers.stop()
+        for process in self._commands.copy():
+            process.stop()
 
     def close(self) -> None:
         self.cancel()

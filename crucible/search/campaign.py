@@ -37,7 +37,10 @@ def open_campaign(
     # A machine that only searches need not hold the sealed pack.
     sealed = None if file and not project.path(file).exists() else load_pack(project, "sealed")
     hold_to(frozen, basis.terms.model_copy(update={"sealed": sealed and Pack.of(sealed).digest}))
-    if not project.repo.head_is_unborn and str(project.repo.head.target) != frozen.start:
+    if not project.repo.head_is_unborn and str(project.repo.head.target) not in (
+        frozen.start,
+        history.head,
+    ):
         watcher.notice(
             f"{frozen.name} carries on from its start commit {frozen.start[:10]}, not from your "
             "HEAD. To measure later commits, give the contract a new `name`."

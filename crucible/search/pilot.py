@@ -5,7 +5,7 @@ from crucible.errors import CrucibleError
 from crucible.freeze import Basis
 from crucible.measure.lab import Lab
 from crucible.store import refs
-from crucible.store.chain import write_record
+from crucible.store.chain import Content, write_record
 from crucible.store.history import standalone_records
 
 
@@ -48,7 +48,11 @@ def run_pilot(lab: Lab, trials: int = 1) -> list[Row]:
     ):
         lab.journal.forget_failures(prefix)
         raise CrucibleError(f"The pilot could not be measured. {note or ''}")
-    files = {"contract.json": terms, "train.json": basis.pack, "pilot.jsonl": rows}
+    files: dict[str, Content] = {
+        "contract.json": terms,
+        "train.json": basis.pack,
+        "pilot.jsonl": rows,
+    }
     record = write_record(basis.project.repo, "pilot", "Pilot", files, keeps=[terms.start])
     refs.move(basis.project.repo, prefix + record.id[:12], None, record.id)
     lab.journal.forget(prefix)

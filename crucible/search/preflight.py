@@ -18,6 +18,7 @@ PLAIN_MODES = (0, FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
 GIT_SETTINGS = (".gitattributes", ".gitmodules")
 BYTES_PER_LINE = 1000
 """Growth by this many bytes counts as a line, so that one long line is no way round the limit."""
+NO_CHANGE = Objection(reason="empty_change", detail="no file was changed")
 
 
 def outside(paths: Sequence[str], why: str = "outside the surface") -> Objection:
@@ -79,7 +80,7 @@ class Preflight:
     def _objection(self, diff: pygit2.Diff) -> Objection | None:
         deltas, paths = list(diff.deltas), changed_paths(diff)
         if not deltas:
-            return Objection(reason="empty_change", detail="no file was changed")
+            return NO_CHANGE
         if strays := [path for path in paths if is_off_limits(self._terms, path)]:
             return outside(strays)
         if links := [

@@ -35,8 +35,9 @@ def search(project: Project, running: Running, attempts: int, start: str | None 
             head = history.head if history else basis.terms.start
             proposer = Proposer(lab, head)
             lab.check(head)
-            files = {"train.json": basis.pack, "pilot.jsonl": [] if history else pilot_rows(basis)}
-            history = history or History.begin(project.repo, basis.terms, files)
+            history = history or History.begin(
+                project.repo, basis.terms, basis.pack, pilot_rows(basis)
+            )
             return Supervisor(lab, history, proposer).run(attempts)
 
 

@@ -37,6 +37,10 @@ class Manifest(Frozen):
     """Further parents: commits that this record keeps reachable."""
     files: dict[str, str]
 
+    @property
+    def parents(self) -> list[str]:
+        return [*filter(None, [self.previous]), *self.keeps]
+
 
 @dataclass(frozen=True)
 class Record:
@@ -60,6 +64,16 @@ class Record:
         if (version := self.read(MANIFEST, _Versioned).format) > FORMAT:
             raise CrucibleError(f"{self.title} has format {version}. Upgrade Crucible to read it.")
         return self.read(MANIFEST, Manifest)
+
+    def check_seal(self) -> None:
+        """Hold the commit's files and parents to its manifest."""
+        manifest = self.manifest
+        found = {item.name or "": str(item.id) for item in self.commit.tree}
+        for name in sorted((found.keys() | manifest.files.keys()) - {MANIFEST}):
+            if found.get(name) != manifest.files.get(name):
+                raise Damaged(f"{self.title}: {name} was changed after it was recorded")
+        if list(map(str, self.commit.parent_ids)) != manifest.parents:
+            raise Damaged(f"{self.title}: a parent commit was changed or replaced")
 
     def has(self, name: str) -> bool:
         return name in self.commit.tree
@@ -97,15 +111,15 @@ def record_at(repo: pygit2.Repository, commit: str) -> Record:
 
 
 def read_chain(repo: pygit2.Repository, tip: str) -> list[Record]:
-    """A chain's records, oldest first."""
+    """A chain's records, oldest first. The first that was changed raises Damaged."""
     records = [record_at(repo, tip)]
-    while previous := records[-1].manifest.previous:
-        if previous not in map(str, records[-1].commit.parent_ids[:1]):
-            raise Damaged(
-                f"{records[-1].title}: its parent is not the record {previous[:10]} that it was "
-                "written after, so that record or an earlier one was changed"
-            )
-        records.append(record_at(repo, previous))
+    while records[-1].manifest.previous:
+        parents = records[-1].commit.parent_ids
+        if not parents or not (earlier := record_at(repo, str(parents[0]))).has(MANIFEST):
+            raise Damaged(f"{records[-1].title}: its parent commit was changed")
+        records.append(earlier)
+    for record in reversed(records):
+        record.check_seal()
     return records[::-1]
 
 
@@ -134,8 +148,8 @@ def write_record(
     tree = repo.TreeBuilder()
     for name, blob in {**blobs, MANIFEST: _write(repo, manifest)}.items():
         tree.insert(name, blob, FileMode.BLOB)
-    parents = [*filter(None, [previous]), *manifest.keeps]
-    commit = repo.create_commit(None, signature(), signature(), title, tree.write(), parents)
+    author, parents = signature(), [pygit2.Oid(hex=each) for each in manifest.parents]
+    commit = repo.create_commit(None, author, author, f"{title}\n", tree.write(), parents)
     return record_at(repo, str(commit))
 
 

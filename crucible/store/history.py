@@ -116,19 +116,32 @@ class History:
         """The proposal that has no verdict yet."""
         self.head = self.terms.start
         self.eligible: str | None = None
+        self._witness = records[0].id
         for record in records:
             self._add(record)
 
     @classmethod
     def find(cls, repo: pygit2.Repository, name: str) -> "History | None":
         tip = refs.target(repo, refs.LOGS + name)
-        return None if tip is None else cls(repo, name, read_chain(repo, tip))
+        records = read_chain(repo, tip) if tip else []
+        witness = refs.target(repo, refs.WITNESSES + name)
+        if witness and witness not in {record.id for record in records}:
+            raise Damaged(
+                f"{refs.LOGS}{name} lacks the record {witness[:10]} that {refs.WITNESSES}{name} "
+                "points at, so one of these refs was moved or deleted. Restore it with "
+                "`git update-ref`"
+            )
+        return cls(repo, name, records) if records else None
 
     @classmethod
     def begin(
-        cls, repo: pygit2.Repository, terms: Terms, files: Mapping[str, Content]
+        cls, repo: pygit2.Repository, terms: Terms, train: Pack, pilot: Sequence[Row]
     ) -> "History":
-        files = {"contract.json": terms, **files}
+        files: dict[str, Content] = {
+            "contract.json": terms,
+            "train.json": train,
+            "pilot.jsonl": pilot,
+        }
         record = write_record(repo, "campaign", f"Freeze {terms.name}", files, keeps=[terms.start])
         refs.move(repo, refs.LOGS + terms.name, None, record.id)
         history = cls(repo, terms.name, [record])
@@ -178,10 +191,11 @@ class History:
         return {
             refs.SEARCH_HEADS + self.name: self.head,
             refs.ELIGIBLE_HEADS + self.name: self.eligible,
+            refs.WITNESSES + self.name: self._witness,
         }
 
     def repair_refs(self) -> None:
-        """Make the search and eligible refs say what the log says."""
+        """Make the refs that follow from the log say what it says."""
         for ref, wanted in self.derived_refs().items():
             found = refs.target(self.repo, ref)
             if wanted and found != wanted:
@@ -191,6 +205,8 @@ class History:
 
     def _add(self, record: Record) -> None:
         self.records.append(record)
+        if record.manifest.kind != "proposal":
+            self._witness = record.id
         match record.manifest.kind:
             case "campaign" if len(self.records) == 1:
                 pass
@@ -212,4 +228,4 @@ class History:
 def standalone_records(repo: pygit2.Repository, prefix: str) -> list[Record]:
     """The comparisons or pilots below a ref prefix, oldest first."""
     records = [record_at(repo, tip) for tip in refs.under(repo, prefix).values()]
-    return sorted(records, key=lambda record: (record.time, len(record.manifest.keeps)))
+    return sorted(records, key=lambda record: (record.time, len(record.manifest.parents)))

@@ -1,5 +1,6 @@
 """The journal: what has been spent and measured for work that has no record yet."""
 
+import operator
 import sqlite3
 import threading
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ class Spend:
         return cls(episodes, usage.calls, usage.tokens, cost, priced, usage.unpriced, seconds)
 
     def __add__(self, other: "Spend") -> "Spend":
-        return Spend(*map(sum, zip(self.amounts(), other.amounts(), strict=True)))
+        return Spend(*map(operator.add, self.amounts(), other.amounts()))
 
     def amounts(self) -> tuple[int, int, int, float, int, int, float]:
         known, unknown = self.priced, self.unpriced
@@ -102,6 +103,10 @@ class Journal:
     def keep_note(self, subject: str, note: str) -> None:
         """Keep an evaluator's or producer's own words, which never enter git."""
         self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (subject, note))
+
+    def sync(self) -> None:
+        """Make all so far outlast a power cut."""
+        self._db.execute("PRAGMA wal_checkpoint(FULL)")
 
     def note(self, subject: str) -> str | None:
         found = self._db.execute("SELECT note FROM notes WHERE subject = ?", (subject,)).fetchone()

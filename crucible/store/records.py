@@ -155,6 +155,7 @@ class Question(Frozen):
     """question.json: what a comparison asked."""
 
     margin: float
+    seed: int
     changed: tuple[str, ...]
     evaluator_changes: tuple[str, ...]
     """Changed paths outside the surface, which may have changed the measurement itself."""

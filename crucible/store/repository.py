@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 import pygit2
@@ -49,17 +50,23 @@ def state_dir(repo: pygit2.Repository) -> Path:
     return refs.common_dir(repo) / "crucible"
 
 
-def run_git(*arguments: str, folder: Path, **variables: str) -> str:
+def run_git(
+    *arguments: str, folder: Path, timeout: float | None = None, variables: Mapping[str, str] = {}
+) -> str:
     """Run the git program, for what needs the user's credentials or git's own patch rules."""
-    done = subprocess.run(
-        ["git", *arguments],
-        cwd=folder,
-        env=os.environ | {"GIT_TERMINAL_PROMPT": "0"} | variables,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
+    try:
+        done = subprocess.run(
+            ["git", *arguments],
+            cwd=folder,
+            env=os.environ | {"GIT_TERMINAL_PROMPT": "0"} | dict(variables),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=timeout,
+        )
+    except subprocess.TimeoutExpired:
+        raise GitFailed(f"no answer within {timeout:g} s") from None
     if done.returncode:
         raise GitFailed(done.stderr.strip())
     return done.stdout

@@ -52,6 +52,16 @@ class Snapshots:
         files = self._list(walk, self._repo[commit].peel(pygit2.Tree).id, "", ())
         return Snapshot(f"{commit} {sorted(hidden)}", {**files, **(extra or {})}, self._read)
 
+    def file(self, commit: str, path: str) -> bytes:
+        """One file of a commit."""
+        item = self._repo[commit].peel(pygit2.Tree)[path]
+        if item.filemode == FileMode.LINK:
+            target = os.path.join(os.path.dirname(path), os.fsdecode(item.read_raw()))
+            raise CrucibleError(f"{path} is a link in {commit[:10]}. Name {target} itself.")
+        return self._read(
+            self._filtered(_Walk(self._repo, commit, "", frozenset()), path, str(item.id))
+        )
+
     def untracked(self, root: Path, digests: Mapping[str, str]) -> dict[str, Entry]:
         """Entries for files of the user's checkout, by their paths and SHA-256."""
         self._loose_files |= {digest: root / path for path, digest in digests.items()}

@@ -62,6 +62,6 @@ class ReplayProducer:
         apply = ("apply", "--ignore-space-change", "--whitespace=nowarn", str(patch))
         try:
             if patch.read_bytes().strip():
-                run_git(*apply, folder=folder, **alone)
+                run_git(*apply, folder=folder, variables=alone)
         except GitFailed as error:
             raise ProducerFailed(f"{assignment.source} does not apply: {error}") from error

@@ -1,0 +1,68 @@
+"""What must hold before a sealed pack is worth burning."""
+
+from collections.abc import Sequence
+
+from crucible.episodes import Arm, Slot, Task
+from crucible.errors import CrucibleError
+from crucible.freeze import Basis, copies, load_pack
+from crucible.measure.lab import Lab, spend_of
+from crucible.measure.tab import Tab
+from crucible.packs import Pack
+from crucible.promotion import sealed_trials
+from crucible.search.campaign import stored_rates
+from crucible.store.history import Attempt, History
+
+
+def sealed_tasks(basis: Basis) -> Sequence[Task]:
+    project, terms = basis.project, basis.terms
+    if not (tasks := load_pack(project, "sealed")):
+        raise CrucibleError(f"{project.contract_path.name}: set `sealed` under [tasks] first.")
+    visible = basis.snapshots.of(terms.start, without=terms.withheld).files
+    found = copies(project, visible, project.contract.tasks.sealed)
+    if exposed := [path for path in found if path in visible or path in terms.included]:
+        raise CrucibleError(
+            f"The sealed pack is not sealed: as {exposed[0]}, it was open to the producer or the "
+            "candidates during the search. Bind tasks that were kept outside the repository."
+        )
+    return tasks
+
+
+def choose_trials(basis: Basis, history: History, pack: Pack) -> tuple[int, float]:
+    """The trials of the sealed design, and its power. A hopeless design is refused."""
+    gain = sum(attempt.ruling.improvement or 0 for attempt in history.keeps)
+    chosen = basis.project.contract.sealed.trials
+    try:
+        return sealed_trials(
+            basis.terms.promotion, pack.families, stored_rates(history), chosen, gain
+        )
+    except CrucibleError as error:
+        raise CrucibleError(f"The sealed pack was not burned: {error}.") from error
+
+
+def check_limits(lab: Lab, history: History, episodes: int) -> None:
+    """Refuse a measurement that the campaign's limits would cut short, judging by train."""
+    limits, spent = lab.basis.project.contract.limits, spend_of(history.rulings)
+    rows = history.keeps[-1].rows()
+    for name in ("episodes", "cost_usd", "tokens", "calls"):
+        each = sum(getattr(row.usage, name, 1) or 0 for row in rows) / len(rows)
+        needed = getattr(spent, name) + each * (episodes + 2)
+        if needed > (getattr(limits, f"max_{name}") or needed):
+            raise CrucibleError(
+                f"The sealed measurement takes {episodes:,} episodes, which would pass "
+                f"`limits.max_{name}`. Raise it to at least {needed:.6g}. Nothing was burned."
+            )
+
+
+def canary(lab: Lab, history: History, tab: Tab) -> None:
+    """Run each arm on a train task that it is known to score on."""
+    known: dict[Arm, Attempt] = {"baseline": history.keeps[0], "candidate": history.keeps[-1]}
+    slots = [
+        Slot(arm, row.task, trial=tab.own.episodes)
+        for arm, attempt in known.items()
+        for row in [row for row in attempt.rows() if row.arm == arm and row.status == "scored"][:1]
+    ]
+    rows, note = lab.run(
+        "running a canary on a train task", slots, history.terms.seed("canary"), tab
+    )
+    if len(rows) < len(slots) or any(row.status != "scored" for row in rows):
+        raise CrucibleError(f"The canary failed, so the sealed pack was not burned.\n{note or ''}")

@@ -1,0 +1,148 @@
+"""The sealed attestation: check everything, burn the pack, and only then measure, once."""
+
+from collections.abc import Sequence
+
+from crucible.attestation.bundle import bundle_of, sealed_verdict
+from crucible.attestation.burns import Burn, burns
+from crucible.attestation.readiness import canary, check_limits, choose_trials, sealed_tasks
+from crucible.attestation.registry import Registry
+from crucible.audit import audit_campaign
+from crucible.episodes import Task
+from crucible.errors import CrucibleError, Paused
+from crucible.measure.lab import Lab, Measured, Running, open_lab, spend_of
+from crucible.measure.tab import Tab
+from crucible.packs import Pack
+from crucible.project import Project
+from crucible.search.campaign import open_campaign, replay
+from crucible.store import refs
+from crucible.store.chain import Content
+from crucible.store.history import History, row_files
+from crucible.store.locks import campaign_lock
+from crucible.store.records import Receipt, SealedRuling
+
+CANARY = "canary"
+MEASURING, PAUSED = "measuring", "paused"
+
+
+def attest(project: Project, running: Running) -> SealedRuling:
+    repo, name = project.repo, project.contract.name
+    with campaign_lock(repo, name):
+        _refuse_early(History.find(repo, name), name)
+        history = audit_campaign(repo, name)
+        basis, _ = open_campaign(project, None, running.watcher)
+        tasks = sealed_tasks(basis)
+        registry = Registry(repo, project.contract.sealed.registry)
+        registry.refresh()
+        with open_lab(basis, running, f"campaign-{name}") as lab:
+            attestation = _Attestation(lab, history, tasks)
+            return attestation.finish_earlier() or attestation.run(registry)
+
+
+def _refuse_early(history: History | None, name: str) -> None:
+    if history is None or not history.keeps:
+        raise CrucibleError(
+            f"There is nothing to attest: {name!r} has no KEEP. Run `crucible search`."
+        )
+    if history.attestation:
+        history.repair_refs()
+        raise CrucibleError(
+            f"{name!r} is already attested ({history.attestation.ruling.verdict}), and its sealed "
+            "pack is burned. Another look takes a new campaign and new sealed tasks."
+        )
+
+
+class _Attestation:
+    def __init__(self, lab: Lab, history: History, tasks: Sequence[Task]) -> None:
+        self.lab = lab
+        self.history = history
+        self.tasks = tasks
+        self.pack = Pack.of(tasks)
+
+    def run(self, registry: Registry) -> SealedRuling:
+        lab, history = self.lab, self.history
+        registry.refuse_used(self.pack, history.records[0].id)
+        trials, power = choose_trials(lab.basis, history, self.pack)
+        episodes = 2 * trials * len(self.tasks)
+        check_limits(lab, history, episodes)
+        self.get_ready(history.head)
+        burn = Burn.of(self.pack, history, trials, power, registry.name)
+        commit = registry.burn(self.pack, burn, lambda commit: self.mark(commit, MEASURING))
+        lab.running.watcher.notice(
+            f"The sealed pack is burned. Measuring {episodes:,} episodes, once (power {power:.2f})."
+        )
+        return self.measure(commit, burn)
+
+    def finish_earlier(self) -> SealedRuling | None:
+        """Deal with a burn of this clone's that has no verdict."""
+        for commit, burn in burns(self.history.repo).items():
+            state = self.lab.journal.note(commit)
+            if (
+                not state
+                or burn.freeze != self.history.records[0].id
+                or burn.pack != self.pack.digest
+            ):
+                continue
+            if state == PAUSED:
+                self.get_ready(burn.head)
+                self.mark(commit, MEASURING)
+                return self.measure(commit, burn)
+            ruling = self.record(commit, burn, self.as_journalled(commit, burn), self.tab(commit))
+            if ruling.verdict == "INVALID":
+                raise CrucibleError(
+                    "An earlier attestation was interrupted, so it is recorded as INVALID. Its "
+                    "pack stays burned: another look takes a new campaign and new sealed tasks."
+                )
+            self.lab.running.watcher.ruled(ruling, None)
+            return ruling
+        return None
+
+    def get_ready(self, head: str) -> None:
+        self.lab.check(self.history.terms.start)
+        self.lab.load(self.history.terms.start, head)
+        canary(self.lab, self.history, self.lab.tab(CANARY, spend_of(self.history.rulings)))
+
+    def measure(self, commit: str, burn: Burn) -> SealedRuling:
+        design, tab = self.history.terms.sealed_design(self.pack, burn.trials), self.tab(commit)
+        try:
+            measured = self.lab.measure("measuring the sealed pack", design, tab, sealed=self.tasks)
+        except Paused as pause:
+            # Only a pause between episodes can be carried on: no episode may run twice.
+            if tab.own.episodes == len(self.lab.journal.rows(commit)):
+                self.mark(commit, PAUSED)
+                raise
+            measured = self.as_journalled(commit, burn, str(pause).partition("\n")[0])
+        ruling = self.record(commit, burn, measured, tab)
+        self.lab.running.watcher.ruled(ruling, measured.note)
+        return ruling
+
+    def as_journalled(self, commit: str, burn: Burn, note: str | None = None) -> Measured:
+        rows = list(self.lab.journal.rows(commit).values())
+        referee = replay(self.history.terms.sealed_design(self.pack, burn.trials), rows)
+        return Measured(referee, row_files(referee.consumed, rows), note)
+
+    def mark(self, commit: str, state: str) -> None:
+        self.lab.journal.keep_note(commit, state)
+        self.lab.journal.sync()
+
+    def tab(self, commit: str) -> Tab:
+        return self.lab.tab(commit, spend_of(self.history.rulings) + self.lab.journal.spent(CANARY))
+
+    def record(self, commit: str, burn: Burn, measured: Measured, tab: Tab) -> SealedRuling:
+        history, journal = self.history, self.lab.journal
+        verdict = sealed_verdict(measured.referee.verdict())
+        facts = self.lab.facts(verdict, tab.own + journal.spent(CANARY))
+        ruling = SealedRuling(**facts, baseline=history.terms.start, candidate=burn.head)
+        files: dict[str, Content] = {
+            **measured.files,
+            "sealed.json": self.pack,
+            "bundle.json": bundle_of(history, burn.head),
+            "verdict.json": ruling,
+            "decision.json": burn.decision(commit, verdict),
+        }
+        if verdict.verdict == "ELIGIBLE":
+            ref = refs.ELIGIBLE_HEADS + history.name
+            files["receipt.json"] = Receipt(ref=ref, old=None, new=burn.head)
+        history.append("attestation", f"Attestation: {verdict.verdict}", files)
+        journal.forget(commit)
+        journal.forget(CANARY)
+        return ruling

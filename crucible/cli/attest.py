@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import click
+
+from crucible.attestation.sealed import attest
+from crucible.cli import options
+from crucible.cli.live import LiveView
+from crucible.measure.lab import Running
+from crucible.project import open_project
+
+
+@click.command()
+@click.option("--sealed", is_flag=True, help="Confirm that the sealed pack is to be used up.")
+@options.contract
+@options.jobs
+@options.cluster
+@options.as_json
+def command(
+    sealed: bool, contract: Path | None, jobs: int | None, cluster: str | None, as_json: bool
+) -> None:
+    """Measure the search head against the start commit on the sealed pack. This works once."""
+    if not sealed:
+        raise click.UsageError("This uses up the sealed pack for good. Add --sealed to go ahead.")
+    project = open_project(contract)
+    with LiveView("attest", as_json) as view:
+        ruling = attest(project, Running(jobs, cluster, view))
+    raise SystemExit(options.EXIT_CODES[ruling.verdict])

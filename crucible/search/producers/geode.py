@@ -1,0 +1,80 @@
+"""The GEODE runtime as a producer. Its model has file tools in the copy, and runs no code."""
+
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+
+import geode_runtime as geode
+from crucible.confine.cell import Cell
+from crucible.contract import GeodeProducerTable
+from crucible.episodes import Usage
+from crucible.errors import CrucibleError, Paused
+from crucible.search.producers import Assignment, ProducerFailed
+from crucible.store.history import History
+from geode_runtime.client import ModelConfig, connect, is_priced
+from geode_runtime.errors import GeodeError, ProviderRefused
+from geode_runtime.tools.files import file_tools
+
+INSTRUCTIONS = (
+    "You improve an agent by editing its files. Read what you may change, make the edit with "
+    "the file tools, then say in a few sentences what you changed and why it should help."
+)
+
+
+class GeodeProducer:
+    def __init__(self, table: GeodeProducerTable) -> None:
+        self._seconds = table.timeout
+        try:
+            settings = table.model_dump(include=set(ModelConfig.model_fields) - {"timeout"})
+            self._config = ModelConfig.model_validate(settings)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, problem["loc"]))
+            raise CrucibleError(f"`producer.{place}`: {problem['msg']}.") from error
+        self.variables = [self._config.key_env] if self._config.key_env else []
+
+    def prepare(self, cell: Cell) -> Sequence[str]:
+        try:
+            self._model = connect(self._config, cell.role.variables.get(self._config.key_env or ""))
+        except (GeodeError, ProviderRefused) as error:
+            raise CrucibleError(f"[producer]: {error}") from error
+        return () if is_priced(self._config) else (self._config.model,)
+
+    def source(self, history: History) -> str:
+        return self._config.model
+
+    def propose(self, cell: Cell, assignment: Assignment) -> None:
+        tab = assignment.tab
+
+        def preflight(_: geode.Candidate) -> geode.Strengthen | None:
+            if objection := assignment.preflight():
+                demand = f"The change cannot be measured ({objection.detail}). Mend the files."
+                return geode.Strengthen((demand,), (objection.reason,))
+            return None
+
+        def over_limit(_: str, used: geode.Usage) -> bool:
+            return not tab.spend(
+                Usage(calls=used.calls, tokens=used.tokens, cost_usd=used.cost_usd)
+            )
+
+        agent = geode.Agent(
+            self._model,
+            instructions=INSTRUCTIONS,
+            tools=file_tools(cell.folder.path),
+            hooks=geode.Hooks(pre_verify=[preflight]),
+            limits=geode.Limits(
+                max_seconds=min(self._seconds, max(tab.seconds_left() or self._seconds, 0.01))
+            ),
+            watch=geode.Watch(on_usage=over_limit),
+        )
+        result = agent.run(assignment.request.prompt())
+        if result.state == "completed":
+            return
+        if isinstance(result.error, ProviderRefused):
+            raise Paused(cell.role.redact(f"[producer]: {result.error}"), by_limit=False)
+        if pause := tab.stop(episodes=False):
+            raise pause
+        # An edit that is still out of bounds is best described by the preflight itself.
+        if result.state != "held" or not assignment.preflight():
+            cause = result.error or result.decision or result.reason
+            raise ProducerFailed(cell.role.note(f"the run was {result.state}: {cause}"))
