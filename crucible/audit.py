@@ -85,7 +85,7 @@ def audit_campaign(repo: pygit2.Repository, name: str) -> History:
     for ref, wanted in history.derived_refs().items():
         if (found := refs.target(repo, ref)) != wanted:
             raise Damaged(
-                f"the ref {ref} is {found or 'missing'}, but by the log it is {wanted or 'absent'}. "
+                f"the ref {ref} is {found or 'missing'}, but the log says {wanted or 'none'}. "
                 "`crucible verify --repair` sets it from the log"
             )
     return history

@@ -23,8 +23,8 @@ class Registry:
     def __init__(self, repo: pygit2.Repository, choice: str | None) -> None:
         if choice is None and os.environ.get("CI", "").lower() not in ("", "0", "false"):
             raise CrucibleError(
-                "CI is set, and a fresh clone forgets which sealed packs were used. Under [sealed], "
-                'set `registry = "origin"` (a git remote), or choose `registry = "local"`.'
+                "CI is set, and a fresh clone forgets which sealed packs were used. Under "
+                '[sealed], set `registry = "origin"` (a git remote), or `registry = "local"`.'
             )
         self.name = choice or "local"
         self._repo = repo

@@ -44,7 +44,8 @@ def command(
         comparison = run_comparison(base, head, contract, no_worse_than or 0, running)
         if changes := comparison.question.evaluator_changes:
             view.notice(
-                f"HEAD changes the evaluator, so the arms may be scored differently: {some(changes, 10)}"
+                "HEAD changes files outside the surface, so the arms may be scored differently: "
+                + some(changes, 10)
             )
     if summary:
         from crucible.report import markdown

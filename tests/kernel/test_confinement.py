@@ -137,7 +137,8 @@ def test_no_secret_reaches_a_record_or_the_terminal(repo):
     """)
     repo.producer("""
         import json, os, sys
-        attempt, key = json.load(open(os.environ["CRUCIBLE_REQUEST"]))["attempt"], os.environ["API_KEY"]
+        attempt = json.load(open(os.environ["CRUCIBLE_REQUEST"]))["attempt"]
+        key = os.environ["API_KEY"]
         open("agent/policy.md", "w").write(f"0.9 {key}" if attempt == 1 else "0.9")
         sys.exit(key if attempt == 2 else 0)
     """)

@@ -211,7 +211,8 @@ def test_an_editable_install_is_mapped_to_the_worktree(repo, style):
             "import sys, importlib.util\nclass Finder:\n"
             "    def find_spec(name, path=None, target=None):\n"
             f"        place = '{source}/mine/__init__.py'\n"
-            "        if name == 'mine': return importlib.util.spec_from_file_location(name, place)\n"
+            "        if name == 'mine':\n"
+            "            return importlib.util.spec_from_file_location(name, place)\n"
             "sys.meta_path.append(Finder)\n"
         )
     repo.write({".gitignore": ".venv\ndata\n.env\n", "data/top": "1", ".env": "SCALE=1"})

@@ -1,0 +1,117 @@
+"""The kernel's own cost: per attempt, per episode and at start-up.
+
+To set it beside the original Crucible, name its interpreter in ORIGINAL_PYTHON and, in
+ORIGINAL_OVERHEAD, a program that takes that interpreter and a number of files and ends its
+output with "wall SECONDS" per attempt.
+"""
+
+import json
+import os
+import random
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from benchmarks.timing import table, timed
+from tests.kit import Repo, tasks
+
+ATTEMPTS = 10
+SIZES = {0: 5, 5_000: 3, 50_000: 1}  # Files, and runs of which the median counts.
+# Odd attempts win and even ones tie, so that half of the verdicts move the head.
+PRODUCER = """
+read -r level count < agent/policy.md
+attempt=$(sed -n 's/^ "attempt": \\(.*\\),/\\1/p' "$CRUCIBLE_REQUEST")
+echo "0.$(((attempt + 1) / 2)) $attempt" > agent/policy.md
+"""
+
+
+def repository(folder: Path, files: int) -> Repo:
+    repo, draw = Repo.create(folder / "project"), random.Random(0)
+    words = ["".join(draw.choices("abcdefghijklmnopqrstuvwxyz", k=7)) for _ in range(4000)]
+    for number in range(files):
+        lines = (" ".join(draw.choices(words, k=8)) + "\n" for _ in range(160))
+        repo.write({f"src/p{number // 50}/m{number}.txt": "".join(lines)})
+    repo.write({"agent/policy.md": "0.0 0\n", "propose.sh": PRODUCER})
+    repo.write({"evals/train.jsonl": tasks("t", 6)}).episode("return skill()")
+    repo.set(producer={"command": ["sh", "propose.sh"]}, promotion={"method": "fixed", "trials": 1})
+    repo.git("config", "gc.auto", "0")
+    repo.commit().git("gc", "-q")
+    os.sync()
+    return repo
+
+
+def per_attempt(files: int, runs: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        repo, seconds = repository(Path(folder), files), []
+        for run in range(runs):
+            timing = timed(repo.set(name=f"run-{run}"), "search", "--json", "--attempts", ATTEMPTS)
+            verdicts = [json.loads(line)["verdict"] for line in timing.output.splitlines()]
+            assert verdicts == ["KEEP", "REJECT"] * (ATTEMPTS // 2), verdicts
+            seconds.append(timing.seconds / ATTEMPTS)
+        return median(seconds)
+
+
+def original_per_attempt(files: int, runs: int) -> float | None:
+    if "ORIGINAL_OVERHEAD" not in os.environ:
+        return None
+    peer = [os.environ["ORIGINAL_OVERHEAD"], os.environ["ORIGINAL_PYTHON"], str(files)]
+    output = subprocess.check_output([*peer, "--runs", str(runs)], text=True)
+    return float(re.findall(r"wall ([\d.]+)", output)[-1])
+
+
+def per_episode(repo: Repo, assay: dict, trials: int) -> float:
+    """The extra time of a larger design, divided by its extra episodes."""
+    repo.contract["assay"] = assay
+    runs = []
+    for count in (1, trials):
+        repo.set(name=f"{assay['kind']}-{count}", promotion={"trials": count})
+        timing = timed(repo, "search", "--json", "--attempts", 1)
+        runs.append((timing.seconds, json.loads(timing.output)["episodes"]))
+    return (runs[1][0] - runs[0][0]) / (runs[1][1] - runs[0][1])
+
+
+def row(what: str, ours: float, theirs: float | None) -> list[str]:
+    peer = [f"{theirs:.3f}", f"{theirs / ours:.1f}×"] if theirs else ["not run", ""]  # noqa: RUF001
+    return [what, f"{ours:.3f}", *peer]
+
+
+def section() -> str:
+    rows = [
+        row(
+            f"An attempt, {files or 7:,} files",
+            per_attempt(files, runs),
+            original_per_attempt(files, runs),
+        )
+        for files, runs in SIZES.items()
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        repo = repository(Path(folder), 0)
+        original = os.environ.get("ORIGINAL_PYTHON")
+        program = (original or "", "-m", "evolve.crucible")
+        ours = median(timed(repo, "--help").seconds for _ in range(9))
+        theirs = original and median(
+            timed(repo, "--help", program=program).seconds for _ in range(9)
+        )
+        rows.append(row("`--help`", ours, theirs or None))
+        warm = per_episode(repo, repo.contract["assay"], 1000)
+        command = per_episode(repo, {"kind": "command", "command": ["echo", "1"]}, 100)
+    return f"""## The kernel's own cost
+
+Wall seconds of `crucible search`, confined, divided by its {ATTEMPTS} attempts: start-up, checkouts, \
+records synced to disk and clean-up included. Files hold 10 kB each, six tasks run once in each \
+arm, half of the attempts are kept, and the figure is the median of up to five runs. The producer \
+and the evaluator do next to nothing. Their time is left in our figure and subtracted from that of \
+the original (`geode-agent` 1.0.32, which does not confine). `benchmarks/overhead.py` says how to \
+name the original for the same run.
+
+{table(["", "Crucible", "The original", "Ratio"], rows)}
+
+One more episode costs **{warm * 1000:.2f} ms** with a warm `python` assay and {command * 1000:.1f} ms \
+with a `command` assay, with journal, rule and record.
+"""
+
+
+if __name__ == "__main__":
+    print(section())
