@@ -56,6 +56,12 @@ def score_files(
             f"{baseline} and {candidate} share no task id: one starts with"
             f" {next(iter(arms[0]))!r:.80}, the other with {next(iter(arms[1]))!r:.80}."
         )
+    for task, expected in files[0].planned_tasks.items():
+        if expected and files[1].planned_tasks.get(task) not in (None, expected):
+            raise CrucibleError(
+                f"{baseline} and {candidate} mean different tasks by {task!r}."
+                " Run both on the same domain and the same build of the benchmark."
+            )
     design = _design(keys, _families(files), margin)
     least = max(design.promotion.trials or 1, *(results.planned_trials for results in files))
     missing = _missing(arms, design, least)

@@ -50,5 +50,5 @@ def command(
     if as_json:
         options.echo_json(verdict)
     else:
-        click.echo("\n".join(verdict_lines(verdict, "score")))
+        click.echo("\n".join(verdict_lines(verdict, "score", margin)))
     raise SystemExit(options.EXIT_CODES[verdict.verdict])

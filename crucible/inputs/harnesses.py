@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from crucible.episodes import digest
 from crucible.errors import CrucibleError
 from crucible.inputs.outcomes import Outcome, Results, judge_reward
 from crucible.inputs.records import MAX_BYTES, Record, load_json
@@ -44,8 +45,16 @@ def from_simulations(document: dict[str, Any], name: str) -> Results:
             else:
                 judged = judge_reward((run.get("reward_info") or run).get("reward"), record.place)
                 outcomes.append(Outcome(record.place, task, trial, *judged))
-        planned = tuple(str(task["id"]) for task in document.get("tasks", ()))
-        return Results(outcomes, planned, int(document.get("info", {}).get("num_trials", 1)))
+        info = document.get("info", {})
+        domain = info.get("environment_info", {}).get("domain_name")
+        planned = {str(task["id"]): _expected(domain, task) for task in document.get("tasks", ())}
+        return Results(outcomes, planned, int(info.get("num_trials", 1)))
+
+
+def _expected(domain: str | None, task: dict[str, Any]) -> str:
+    """Domains number their tasks alike, and builds disagree on some tasks' solutions."""
+    actions = (task.get("evaluation_criteria") or {}).get("actions") or ()
+    return digest([domain, [(action["name"], action["arguments"]) for action in actions]])
 
 
 def from_inspect_archive(data: bytes, name: str, scorer: str | None) -> Results:
@@ -93,7 +102,7 @@ def from_inspect(log: dict[str, Any], name: str, scorer: str | None) -> Results:
                     family=Record(place, sample.get("metadata") or {}).take_name("family"),
                 )
             )
-        planned = tuple(map(str, log["eval"]["dataset"].get("sample_ids") or ()))
+        planned = dict.fromkeys(map(str, log["eval"]["dataset"].get("sample_ids") or ()))
         return Results(outcomes, planned, int(log["eval"]["config"].get("epochs") or 1))
 
 

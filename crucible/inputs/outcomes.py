@@ -1,6 +1,7 @@
 """One line of a result file, whatever wrote it."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from crucible.episodes import Status
@@ -29,7 +30,8 @@ class Results(NamedTuple):
     """What a file holds, and what it says that its run set out to measure."""
 
     outcomes: list[Outcome]
-    planned_tasks: tuple[str, ...] = ()
+    planned_tasks: Mapping[str, str | None] = {}
+    """Each with a digest of what it expects, where the file tells."""
     planned_trials: int = 1
 
 

@@ -24,6 +24,7 @@ def style() -> AbstractContextManager[None]:
         **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), GREY),
         **{f"axes.spines.{side}": False for side in ("top", "right", "bottom", "left")},
         "axes.axisbelow": True,
+        "font.sans-serif": ["Inter", "Helvetica", "Arial", "DejaVu Sans"],
         "font.size": 11,
         "grid.color": f"{GREY}30",
         "svg.fonttype": "none",
@@ -56,11 +57,9 @@ def gains(rulings: Sequence[Ruling]) -> str:
             if points:
                 axes.plot(*zip(*points, strict=True), "o", color=colour, mfc=fill, ms=size, mew=1.5)
         unmeasured = [x for x, estimate in rest if estimate is None]
-        at_the_foot = axes.get_xaxis_transform()
-        axes.plot(
-            unmeasured, [0.04] * len(unmeasured), "x", color=colour, mew=2, transform=at_the_foot
-        )
-    axes.margins(y=0.18)
+        upright, width = axes.get_xaxis_transform(), _bar_width(rulings)
+        axes.vlines(unmeasured, 0, 1, transform=upright, color=colour, alpha=0.12, linewidth=width)
+    axes.margins(y=0.1)
     axes.yaxis.set_major_formatter("{x:+z.2f}")
     return _image(figure)
 
@@ -71,7 +70,7 @@ def spend(rulings: Sequence[Ruling], priced: bool) -> str:
     places = range(1, len(rulings) + 1)
     colours = [COLOURS[ruling.verdict] for ruling in rulings]
     episodes = [ruling.episodes for ruling in rulings]
-    axes.vlines(places, 0, episodes, colors=colours, linewidth=min(24, 190 / len(rulings)))
+    axes.vlines(places, 0, episodes, colors=colours, linewidth=_bar_width(rulings))
     axes.set_ylim(0, max(1, *episodes) * 1.08)
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     if priced:
@@ -116,6 +115,10 @@ def _by_attempt(rulings: Sequence[Ruling]) -> tuple[Figure, Axes]:
         FuncFormatter(lambda x, _: "sealed" if sealed and x == last else f"{x:.0f}")
     )
     return figure, axes
+
+
+def _bar_width(rulings: Sequence[Ruling]) -> float:
+    return min(24, 190 / len(rulings))
 
 
 def _image(figure: Figure) -> str:

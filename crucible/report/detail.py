@@ -43,6 +43,7 @@ class Detail:
         first, *rest = terminal.verdict_lines(
             ruling,
             "search" if attempt else "attest",
+            margin=0,
             Detail=text.one_line(ruling.detail or ""),
             Spent=campaign.spent(ruling.episodes, ruling.usage),
             Commits=f"{ruling.baseline[:10]} → {(ruling.candidate or 'none')[:10]}",
@@ -68,7 +69,8 @@ class Detail:
             for arm, rates in self.pass_k.items()
         ]
         header = ("Arm", "Mean", *(f"pass^{k + 1}" for k in range(most)))
-        return terminal.table(header, rows) if most else []
+        remark = "pass^k uses only as many first trials of each task as all tasks have."
+        return [*terminal.table(header, rows), remark] if most else []
 
     def _family_table(self, most: int | None) -> list[str]:
         rows = [_family_cells(result) for result in self.families[:most]]

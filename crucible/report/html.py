@@ -36,6 +36,7 @@ def page(history: History) -> str:
             usage=usage,
             gains=rulings and charts.gains(rulings),
             spend=rulings and charts.spend(rulings, priced=bool(usage.cost_usd)),
+            colours=charts.COLOURS,
             trace=traces.draw,
             diff=lambda attempt: campaign.diff(history, attempt),
             most_families=MOST_FAMILIES,

@@ -23,7 +23,7 @@ def summary(comparison: Comparison) -> str:
         f"## Crucible: {ruling.verdict}",
         asked,
         *_labels(ruling.labels),
-        *_verdict(ruling, "compare"),
+        *_verdict(ruling, "compare", question.margin),
     ]
     if question.evaluator_changes:
         blocks.append(
@@ -93,10 +93,11 @@ def _fence(value: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", value))])
 
 
-def _verdict(ruling: Ruling, kind: Kind) -> list[str]:
+def _verdict(ruling: Ruling, kind: Kind, margin: float = 0) -> list[str]:
     # A check's name is the only text of a user in the sentence, and it must not end its span.
     reasons = tuple(reason.replace("`", "'") for reason in ruling.reasons)
-    blocks = [explain(ruling.model_copy(update={"tasks": (), "reasons": reasons}), kind=kind)]
+    plain = ruling.model_copy(update={"tasks": (), "reasons": reasons})
+    blocks = [explain(plain, kind=kind, margin=margin)]
     if ruling.reasons:
         blocks.append(f"Reasons: {_names(ruling.reasons)}.")
     if ruling.tasks:

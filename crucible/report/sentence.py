@@ -79,14 +79,24 @@ _AFTER_A_PASS: dict[Kind, str] = {
 }
 
 
-def explain(verdict: Verdict, *, kind: Kind = "search") -> str:
-    """Why the verdict is what it is and what to do next. Its first reason leads."""
+def explain(verdict: Verdict, *, kind: Kind = "search", margin: float = 0) -> str:
+    """Why the verdict is what it is and what to do next. Its first reason leads.
+
+    `margin` is that of --no-worse-than, where the question was only whether harm is done.
+    """
     if verdict.verdict in ("KEEP", "ELIGIBLE"):
-        return f"{_why_it_passed(verdict, kind)}; {_AFTER_A_PASS[kind]}."
+        return f"{_why_it_passed(verdict, kind, margin)}; {_AFTER_A_PASS[kind]}."
     reason, _, check = (verdict.reasons or ("",))[0].partition(":")
     why, advice = _REASONS.get(reason, ("The verdict is {verdict}{tasks}", "see its reasons"))
-    if reason == "no_evidence_of_gain" and verdict.improvement is None:
+    if reason == "no_evidence_of_gain" and margin:
+        why = f"The evidence does not rule out a loss of {margin:g}"
+        why += "" if verdict.improvement is None else " {figures}"
+        advice = "add tasks, or allow a wider margin"
+    elif reason == "no_evidence_of_gain" and verdict.improvement is None:
         why = "Screening showed too little promise to pay for more episodes{screening}"
+    elif "cost_unknown" in verdict.reasons and reason == "budget_exceeded":
+        why = "The attempt's cost is unknown, so `[budget]` cannot be shown to hold"
+        advice = "report `cost_usd`, or budget tokens instead"
     elif kind == "score" and reason == "infrastructure_contamination":
         advice = _RERUN
     if kind == "attest":
@@ -103,14 +113,11 @@ def explain(verdict: Verdict, *, kind: Kind = "search") -> str:
     return f"{why}; {advice}."
 
 
-def _why_it_passed(verdict: Verdict, kind: Kind) -> str:
+def _why_it_passed(verdict: Verdict, kind: Kind, margin: float) -> str:
     if kind == "attest":
         return f"The gain holds on tasks that the search never saw {_figures(verdict)}"
-    if verdict.lower_bound is not None and verdict.lower_bound < 0:
-        return (
-            f"The candidate is no worse than the margin allows {_figures(verdict)},"
-            f" with a lower bound of {gain(verdict.lower_bound)}"
-        )
+    if margin or (verdict.lower_bound or 0) < 0 or (verdict.improvement or 0) <= 0:
+        return f"The candidate is no worse than the margin allows {_figures(verdict)}"
     return f"The candidate beats the baseline by more than chance explains {_figures(verdict)}"
 
 

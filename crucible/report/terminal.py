@@ -16,12 +16,12 @@ def badge(outcome: Outcome) -> str:
     return click.style(outcome, fg=_COLOURS[outcome], bold=True)
 
 
-def verdict_lines(verdict: Verdict, kind: Kind, **more: str) -> list[str]:
+def verdict_lines(verdict: Verdict, kind: Kind, margin: float, **more: str) -> list[str]:
     """The verdict, its sentence, and its figures followed by `more`."""
     figures = facts(verdict) | {name: value for name, value in more.items() if value}
     return [
         f"{badge(verdict.verdict)} {one_line(', '.join(verdict.reasons))}".rstrip(),
-        explain(verdict, kind=kind),
+        explain(verdict, kind=kind, margin=margin),
         *([""] if figures else []),
         *(f"  {name:<10} {value}" for name, value in figures.items()),
     ]

@@ -63,7 +63,7 @@ def test_the_command_gives_the_verdict_and_its_exit_code(files):
     assert (verdict["improvement"], verdict["pairs"], verdict["p_value"]) == (0.75, 8, 2**-7)
     assert (run(new, base).exit_code, run(new, base).stdout.split()[:2]) == (1, ["REJECT", "worse"])
     assert "below_floor" in run(base, new, "--floor", "0.99", "--method", "bootstrap").stdout
-    assert run(new, new, "--no-worse-than", "0.1").exit_code == 0
+    assert "KEEP\nThe candidate is no worse" in run(new, new, "--no-worse-than", "0.1").stdout
     assert run(base, new, "--alpha", "2").exit_code == 2
     invalid = run(*files(table(AFTER[:-1])))
     assert invalid.exit_code == 3
@@ -138,6 +138,13 @@ def test_a_missing_or_errored_result_is_never_a_zero(files, text, reason):
 @pytest.mark.parametrize("write", [simulations, inspect_log])
 def test_a_task_that_both_runs_planned_and_neither_finished_is_missed(files, write):
     assert score(*files(write(AFTER[:-1]), write(BEFORE[:-1]))).tasks == ("7",)
+
+
+def test_results_of_two_domains_are_not_paired(files):
+    retail = json.loads(simulations(AFTER))
+    retail["info"]["environment_info"] = {"domain_name": "retail"}
+    with pytest.raises(CrucibleError, match="mean different tasks by '0'"):
+        score(*files(json.dumps(retail), simulations(BEFORE)))
 
 
 def test_the_agents_own_failure_is_a_zero(files):
