@@ -73,14 +73,15 @@ class _Run:
     def advance(self) -> Step:
         step: Step | None = None
         try:
+            self._save()
             while step is None:
-                self._save()
                 if open_calls := self.session.open_calls():
                     step = self._use_tool(open_calls)
                 elif self.turn.stop:
                     step = self._verify(self.turn.stop)
                 else:
                     step = self._ask_model()
+                    self._save()
         except KeyboardInterrupt:
             self._save(end=self._stop(Reason.CANCELLED).public())
             raise

@@ -30,8 +30,7 @@ def encode(config: ModelConfig, request: Request) -> Json:
         if request.text_only:
             body["tool_choice"] = "none"
     if request.schema and config.structured_output:
-        schema = {"name": "reply", "strict": True, "schema": request.schema}
-        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        body["response_format"] = response_format(request.schema)
     if request.seed is not None and config.host != GOOGLE:  # Google has refused the field.
         body["seed"] = request.seed
     if config.effort:
@@ -41,6 +40,13 @@ def encode(config: ModelConfig, request: Request) -> Json:
     if limit := config.max_output_tokens:
         body["max_completion_tokens" if config.host == OPENAI else "max_tokens"] = limit
     return body
+
+
+def response_format(schema: Json) -> Json:
+    return {
+        "type": "json_schema",
+        "json_schema": {"name": "reply", "strict": True, "schema": schema},
+    }
 
 
 def _message(message: Message) -> Json:

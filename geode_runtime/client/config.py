@@ -37,7 +37,9 @@ class ModelConfig(Strict):
     api: Literal["chat", "responses"] | None = None
     temperature: float | None = Field(default=None, ge=0)
     max_output_tokens: int | None = Field(default=None, ge=1)
-    structured_output: bool = True  # False for a server that refuses JSON schemas.
+    # False for a server that refuses JSON schemas; "chat" for one that, like llama.cpp, heeds
+    # them only in the form of Chat Completions.
+    structured_output: bool | Literal["chat"] = True
     prices: Prices | None = None
     timeout: float | None = Field(default=None, gt=0)
     retries: int = Field(default=8, ge=0)

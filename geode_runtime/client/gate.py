@@ -26,7 +26,7 @@ class Gate:
         self._limit = float(MOST_IN_FLIGHT)
         self._in_flight = self._failures = 0
         self._cut_at = self._succeeded_at = self._failed_at = self._down_until = -math.inf
-        self._give_up_at = math.inf
+        self._failing_since = math.inf
         self._last_failure = ""
 
     @contextmanager
@@ -66,10 +66,12 @@ class Gate:
             patience = self._patience * (RATE_LIMIT_PATIENCE if fault.rate_limit else 1)
             if not self._failures or sent_at > self._failed_at + patience:
                 self._failures = 0
-                self._give_up_at = max(sent_at, self._succeeded_at) + fault.wait + patience
+                self._failing_since = max(sent_at, self._succeeded_at)
             self._failures += 1
             self._failed_at = max(self._failed_at, now + fault.wait)
-            if self._failures >= FAILURES_FOR_OUTAGE and now >= self._give_up_at:
+            # A few failures among many slow requests are no outage.
+            widespread = self._failures >= max(FAILURES_FOR_OUTAGE, self._in_flight / 2)
+            if widespread and now >= self._failing_since + fault.wait + patience:
                 self._down_until = now + self._patience / 4
                 self._last_failure = f"The endpoint is down. {fault}"
                 raise Outage(self._last_failure)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from geode_runtime.client.chat import response_format
 from geode_runtime.client.config import ModelConfig
 from geode_runtime.client.prices import metered
 from geode_runtime.model import Finish, Json, Message, Reply, Request, ToolCall
@@ -29,7 +30,9 @@ def encode(config: ModelConfig, request: Request) -> Json:
         ]
         if request.text_only:
             body["tool_choice"] = "none"
-    if request.schema and config.structured_output:
+    if request.schema and config.structured_output == "chat":
+        body["response_format"] = response_format(request.schema)
+    elif request.schema and config.structured_output:
         schema = {"type": "json_schema", "name": "reply", "strict": True, "schema": request.schema}
         body["text"] = {"format": schema}
     if config.effort:
@@ -84,4 +87,6 @@ def decode(config: ModelConfig, body: Json) -> Reply:
     usage = body.get("usage") or {}
     cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
     spent = metered(config, usage.get("input_tokens"), usage.get("output_tokens"), cached)
+    if config.max_output_tokens and spent.output_tokens >= config.max_output_tokens:
+        finish = "length"  # llama.cpp calls such a reply completed.
     return Reply(text, tuple(calls), tuple(reasoning), spent, finish)

@@ -93,4 +93,15 @@ async def _text(response: httpx2.Response, url: httpx2.URL) -> str:
         if len(raw) > MAX_BYTES:
             raise ToolError(f"{url} is over {MAX_BYTES >> 20} MB.")
     text = raw.decode(response.encoding or "utf-8", errors="replace")
-    return html2text.html2text(text, baseurl=str(url), bodywidth=0) if "html" in kind else text
+    return _Markdown(baseurl=str(url), bodywidth=0).handle(text) if "html" in kind else text
+
+
+class _Markdown(html2text.HTML2Text):
+    _written = 0
+
+    def outtextf(self, s: str) -> None:
+        # Deep nesting makes the text grow with the square of the page.
+        self._written += len(s)
+        if self._written > MAX_BYTES:
+            raise ToolError(f"The page's text is over {MAX_BYTES >> 20} MB.")
+        super().outtextf(s)

@@ -49,6 +49,14 @@ def test_a_cut_off_or_filtered_reply_is_held_without_a_judge(api):
     assert len(server.seen) == 2
 
 
+def test_llama_cpps_responses_dialect():
+    with Loopback([say("Ten tokens."), say("Ten tokens.")]) as server:
+        capped = model_on(server, api="responses", max_output_tokens=10)
+        assert capped.complete(Request(HELLO)).finish == "length"
+        Agent(model_on(server, api="responses", structured_output="chat")).run("task")
+    assert "response_format" in server.seen[-1].body and "text" not in server.seen[-1].body
+
+
 def test_the_dialects_of_compatible_servers_are_understood():
     signed = {"function": {"name": "echo", "arguments": {"text": "x"}}, "extra_content": {"g": 1}}
     parts = [{"type": "thinking"}, {"type": "text", "text": "Done."}]
@@ -160,6 +168,27 @@ def test_an_outage_is_found_once_for_all_callers_and_ends_when_the_endpoint_is_b
         step = say("back")
         time.sleep(0.15)
         assert outcome(0) == "back"
+
+
+def test_a_few_faults_among_many_slow_replies_are_no_outage():
+    arrived, done, faults = threading.Barrier(17), threading.Event(), iter([fail(500)] * 5)
+
+    def script(seen):
+        if seen.messages[0][1] == "slow":
+            arrived.wait()
+            done.wait()
+            return say("slow")
+        return next(faults, say("quick"))
+
+    with Loopback(script) as server, ThreadPoolExecutor(16) as pool:
+        model = model_on(server, outage_seconds=0.1, backoff=0.02)
+        for _ in range(16):
+            pool.submit(model.complete, Request([Message("user", "slow")]))
+        arrived.wait()
+        try:
+            assert model.complete(Request(HELLO)).text == "quick"
+        finally:
+            done.set()
 
 
 def test_openais_secrets_stay_with_openai(monkeypatch, folder):

@@ -160,7 +160,7 @@ def test_jev_judges(reply, decision, monkeypatch):
             "limits: unknown key `max_round`. Did you mean `max_rounds`",
         ),
         ("limits = 3", [], "must be a table"),
-        ("[limits", [], "line 1|end of document"),
+        ("[limits", [], "not valid TOML"),
         ('[hooks]\nstop = ["gone.py:f"]', [], "cannot load the hook gone.py:f"),
         ('[tools]\npersonal = ["mail"]', [], "mail is not one of"),
         ('[mcp.x]\ncommand = ["./no-such-program"]', [], "MCP server x"),
@@ -175,7 +175,7 @@ def test_bad_settings_get_one_message_and_cost_nothing(settings, flags, message)
     configure(settings)
     with Loopback([]) as server:
         error = geode("run", "Greet.", *on(server), *flags, code=2).stderr
-    assert any(part in error for part in message.split("|")) and error.count("\n") == 1
+    assert message in error and error.count("\n") == 1
     assert server.seen == [] and "No sessions" in geode("sessions").stdout
 
 

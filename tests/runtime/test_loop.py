@@ -155,7 +155,7 @@ def test_no_call_runs_twice_wherever_the_process_dies(tmp_path):
                 deaths, session = deaths + 1, store.load(session.id)
                 result = session.result() if session.turn.state else None
         assert result.verified and ran == list(range(6))
-    assert deaths > 20
+    assert deaths > 15
 
 
 def test_records_are_written_and_failing_to_write_changes_nothing(tmp_path):

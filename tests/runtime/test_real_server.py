@@ -1,8 +1,9 @@
 """Opt-in: the wire formats against any real endpoint. It asks nothing of the model's wits.
 
-Set GEODE_TEST_BASE_URL, and if needed GEODE_TEST_MODEL and GEODE_TEST_API_KEY.
+Set GEODE_TEST_BASE_URL, and if needed GEODE_TEST_OPTIONS: a JSON object of [model] keys.
 """
 
+import json
 import os
 
 import pytest
@@ -17,9 +18,8 @@ pytestmark = pytest.mark.skipif(not URL, reason="GEODE_TEST_BASE_URL is not set"
 
 @pytest.fixture(params=["chat", "responses"])
 def model(request):
-    name = os.environ.get("GEODE_TEST_MODEL", "default")
-    config = ModelConfig(model=name, base_url=URL, api=request.param, max_output_tokens=1000)
-    return connect(config, os.environ.get("GEODE_TEST_API_KEY"))
+    options = {"model": "default", "base_url": URL, "api": request.param, "max_output_tokens": 2000}
+    return connect(ModelConfig(**options | json.loads(os.environ.get("GEODE_TEST_OPTIONS", "{}"))))
 
 
 def example(city):

@@ -105,6 +105,7 @@ class Site(BaseHTTPRequestHandler):
             "/inward": (302, {"Location": f"http://127.0.0.1:{self.server.server_port}/page"}, b""),
             "/loop": (302, {"Location": "/loop"}, b""),
             "/huge": (200, {"Content-Encoding": "gzip"}, gzip.compress(b"x" * (MAX_BYTES + 1))),
+            "/deep": (200, html, b"<blockquote>x<br>" * 5000),
             "/image": (200, {"Content-Type": "image/png"}, b""),
             "/slow": (200, html, b""),
         }.get(self.path, (404, {}, b""))
@@ -129,7 +130,7 @@ def test_pages_are_fetched_as_text_within_limits():
         fetch = web_tool(["localhost"]).run
         assert fetch({"url": f"{url}/moved"}).split() == ["#", "Café", f"[more]({url}/b)"]
         refusals = {"inward": "private", "loop": "redirects", "huge": "MB", "image": "not text"}
-        for path, why in (refusals | {"gone": "404"}).items():
+        for path, why in (refusals | {"gone": "404", "deep": "MB"}).items():
             with pytest.raises(ToolError, match=why):
                 fetch({"url": f"{url}/{path}"})
         with pytest.raises(ToolError, match="took more"):
