@@ -22,10 +22,15 @@ def whole_playbook():
     return (demo / "policy.md").read_text() + "".join(re.findall(r"(?m)^\+(- .*\n)", added))
 
 
+def _said(seen):
+    # litellm leaves out the content of a message that holds only calls.
+    return [(item["role"], item.get("content") or "") for item in seen.body["messages"]]
+
+
 def troubleshoot(seen):
     """The demo's telecom models. The actor knows the whole playbook, whatever its prompt."""
     role = seen.body["model"]
-    messages = [Message(*pair) for pair in seen.messages]
+    messages = [Message(*pair) for pair in _said(seen)]
     if role == "actor":
         messages[0] = Message("system", whole_playbook())
     tools = [Tool(**tool["function"]) for tool in seen.body["tools"]]
@@ -39,7 +44,7 @@ def follow_expected_actions(domain):
     by_scenario = {str(tau2.Task.model_validate(s).user_scenario): s for s in sources}
 
     def reply(seen):
-        role, messages = seen.body["model"], seen.messages
+        role, messages = seen.body["model"], _said(seen)
         prompt = messages[0][1]
         turn = sum(speaker == "assistant" for speaker, _ in messages[2:])
         if role == "user":
