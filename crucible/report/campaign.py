@@ -18,7 +18,7 @@ def standing(history: History) -> str:
         return f"{opening} No sealed measurement confirms the gain yet: `crucible attest --sealed`."
     sealed = history.attestation.ruling
     outcome = {
-        "ELIGIBLE": f"The sealed tasks confirm the gain and measure it at {gain(sealed.improvement)}.",
+        "ELIGIBLE": f"The sealed tasks confirm the gain, at {gain(sealed.improvement)}.",
         "REJECT": "The sealed tasks did not confirm the result.",
         "INVALID": "The sealed measurement was invalid, so it confirms nothing.",
     }[sealed.verdict]

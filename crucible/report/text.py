@@ -47,7 +47,7 @@ def some(names: Sequence[str], most: int = 3) -> str:
 def money(usage: Usage) -> str:
     if usage.cost_usd is None:
         return "unknown" if usage.unpriced else "none reported"
-    return f"${usage.cost_usd:,.{4 if 0 < usage.cost_usd < 0.1 else 2}f}"
+    return f"${usage.cost_usd:,.{4 if 0 < usage.cost_usd < 0.01 else 2}f}"
 
 
 def labels(pairs: Mapping[str, str]) -> str:
