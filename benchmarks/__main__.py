@@ -37,8 +37,9 @@ def main(chosen: list[str]) -> None:
         } | {name: section}
         PAGE.write_text(
             "# Performance\n\n"
-            "`make bench` measures everything here and writes this page; `make bench ARGS=overhead` "
-            f"redoes one section. Machine: {machine()}. Trust ratios over seconds.\n"
+            "`make bench` measures everything here and writes this page, and "
+            "`make bench ARGS=overhead` redoes one section. Trust ratios over seconds.\n"
+            f"Machine: {machine()}.\n"
             + "".join(f"\n{marker(each)}{text}\n" for each, text in sections.items() if text)
         )
 

@@ -99,8 +99,9 @@ def section() -> str:
         command = per_episode(repo, {"kind": "command", "command": ["echo", "1"]}, 100)
     return f"""## The kernel's own cost
 
-Wall seconds of `crucible search`, confined, divided by its {ATTEMPTS} attempts: start-up, checkouts, \
-records synced to disk and clean-up included. Files hold 10 kB each, six tasks run once in each \
+Wall seconds of `crucible search`, confined, divided by its {ATTEMPTS} attempts. Start-up, \
+checkouts and records synced to disk are included; removing large temporary folders, which goes \
+on after the command, is not. Files hold 10 kB each, six tasks run once in each \
 arm, half of the attempts are kept, and the figure is the median of up to five runs. The producer \
 and the evaluator do next to nothing. Their time is left in our figure and subtracted from that of \
 the original (`geode-agent` 1.0.32, which does not confine). `benchmarks/overhead.py` says how to \
@@ -108,8 +109,8 @@ name the original for the same run.
 
 {table(["", "Crucible", "The original", "Ratio"], rows)}
 
-One more episode costs **{warm * 1000:.2f} ms** with a warm `python` assay and {command * 1000:.1f} ms \
-with a `command` assay, with journal, rule and record.
+One more episode costs **{warm * 1000:.2f} ms** with a warm `python` assay and \
+{command * 1000:.1f} ms with a `command` assay, with journal, rule and record.
 """
 
 

@@ -95,6 +95,7 @@ class GeodeProducerTable(ProducerTable):
     base_url: str | None = None
     api_key_env: str | None = None
     api: Literal["chat", "responses"] | None = None
+    structured_output: bool | Literal["chat"] = True
     prices: dict[str, float] | None = Field(
         None, description="Dollars per million tokens: `input`, `output` and `cached_input`."
     )

@@ -5,9 +5,11 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import tomlkit
 
 CRUCIBLE = str(Path(sys.executable).with_name("crucible"))
@@ -123,6 +125,17 @@ class Repo:
     def episodes(self):
         log = self.outside / "episodes"
         return log.read_text().splitlines() if log.exists() else []
+
+    def leftovers(self):
+        """The runs' temporary folders, and processes in them, that outlast a few seconds."""
+        deadline, folder = time.monotonic() + 20, self.env["TMPDIR"]
+        while True:
+            infos = (process.info for process in psutil.process_iter(["cwd", "cmdline"]))
+            found = [info for info in infos if folder in f"{info['cwd']} {info['cmdline']}"]
+            found += os.listdir(folder)
+            if not found or time.monotonic() > deadline:
+                return found
+            time.sleep(0.05)
 
     def git(self, *arguments, stdin=None):
         command = ["git", *GIT_AUTHOR, "-c", "protocol.file.allow=always", *map(str, arguments)]

@@ -1,5 +1,6 @@
 """The `crucible` command. Each verb lives in its own module and is imported when it runs."""
 
+import gc
 import importlib
 import signal
 from typing import Any
@@ -36,7 +37,10 @@ class Verbs(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        gc.disable()  # Imports make many objects and no garbage.
         command: click.Command = importlib.import_module(f"crucible.cli.{cmd_name}").command
+        gc.freeze()
+        gc.enable()
         command.name = cmd_name
         return command
 

@@ -39,7 +39,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Judge the commit HEAD against the commit BASE, under BASE's contract and tasks."""
-    with LiveView("compare", as_json) as view:
+    with LiveView("compare", as_json, margin=no_worse_than or 0) as view:
         running = Running(jobs, cluster, view)
         comparison = run_comparison(base, head, contract, no_worse_than or 0, running)
         if changes := comparison.question.evaluator_changes:

@@ -13,11 +13,11 @@ from crucible.cli.options import json_line
 from crucible.measure.tab import Tab
 from crucible.promotion import Referee
 from crucible.report.sentence import Kind, explain
-from crucible.report.text import count, gain, visible
+from crucible.report.terminal import badge
+from crucible.report.text import count, gain, labels, one_line, visible
 from crucible.store.records import Ruling
 from crucible.watcher import Watcher
 
-COLOURS = {"KEEP": "green", "ELIGIBLE": "green", "REJECT": "yellow", "INVALID": "red"}
 PLAIN_EVERY = 5.0
 BAR_WIDTH = 20
 
@@ -33,7 +33,10 @@ class _Step:
 class LiveView(Watcher):
     """Progress goes to standard error, verdicts to standard output."""
 
-    def __init__(self, kind: Kind, as_json: bool, attempts: int | None = None) -> None:
+    def __init__(
+        self, kind: Kind, as_json: bool, attempts: int | None = None, margin: float = 0
+    ) -> None:
+        self._margin = margin
         self._kind = kind
         self._as_json = as_json
         self._attempts = attempts
@@ -92,9 +95,16 @@ class LiveView(Watcher):
         if self._as_json:
             self._say(json_line(ruling))
         else:
-            self._say(describe(ruling, self._kind, number))
+            self._say(self._describe(ruling, number))
         if note:
             self._say(textwrap.indent(visible(note), "  | "), err=True)
+
+    def _describe(self, ruling: Ruling, number: int | None) -> str:
+        facts = [one_line(", ".join(ruling.reasons)), count(ruling.episodes, "episode")]
+        summary = ", ".join(filter(None, [*facts, labels(ruling.labels)]))
+        sentence = explain(ruling, kind=self._kind, margin=self._margin)
+        heading = f"{f'Attempt {number}: ' if number else ''}{badge(ruling.verdict)} ({summary})"
+        return "\n  ".join(filter(None, [heading, one_line(ruling.detail or ""), sentence]))
 
     def _say(self, text: str, *, err: bool = False) -> None:
         if self._status:
@@ -149,12 +159,3 @@ def _spending(tab: Tab) -> str:
     elif total.priced or limits.max_cost_usd:
         parts.append(against(total.cost_usd, limits.max_cost_usd, "${:,.2f}"))
     return ", ".join(parts)
-
-
-def describe(ruling: Ruling, kind: Kind, number: int | None = None) -> str:
-    word = click.style(ruling.verdict, fg=COLOURS[ruling.verdict], bold=True)
-    facts = [*ruling.reasons, count(ruling.episodes, "episode")]
-    facts += [f"{role}: {label}" for role, label in ruling.labels.items()]
-    lines = [f"{f'Attempt {number}: ' if number else ''}{word} ({visible(', '.join(facts))})"]
-    lines += [f"  {visible(ruling.detail)}"] if ruling.detail else []
-    return "\n".join([*lines, f"  {explain(ruling, kind=kind)}"])

@@ -17,7 +17,10 @@ class Cell:
         self._warden = warden
         self._own_writes = ["."] if role.table == "producer" else role.inner_writes
         writable = bool(self._own_writes) or not role.confined
-        self.folder = Folder(warden.folder / name / "tree", writable=writable)
+        self.folder = Folder(
+            warden.folder / name / "tree", writable=writable, others=warden.folders
+        )
+        warden.folders.append(self.folder)
         self._rules: dict[str, list[str]] | None = None
 
     def allow(self, needed: Sequence[Path]) -> None:

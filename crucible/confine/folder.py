@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,8 +24,15 @@ def _stamp(status: os.stat_result) -> Stamp:
     return status.st_ctime_ns, status.st_size, status.st_ino, status.st_mode
 
 
+def _contents(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.read()
+
+
 class Folder:
-    def __init__(self, path: Path, *, writable: bool) -> None:
+    def __init__(self, path: Path, *, writable: bool, others: Sequence["Folder"] = ()) -> None:
+        """The first files come from a read-only one of the `others`, which is quicker than git."""
+        self._others = others
         self.path = path
         self.snapshot: Snapshot | None = None
         self._root = f"{path}/"
@@ -46,8 +53,12 @@ class Folder:
             stale.update(seen.touched)
             fresh.update(path for path in seen.touched if path in new)
         self._delete(stale)
+        pristine = (each for each in self._others if each.snapshot and not each._writable)
+        twin = None if self.snapshot else next(pristine, None)
+        shared = twin.snapshot.files if twin and twin.snapshot else {}
         for path in sorted(fresh):
-            self._write(path, new[path], snapshot)
+            same = twin and shared.get(path) == new[path]
+            self._write(path, new[path], snapshot, twin._root + path if twin and same else None)
         self.snapshot = snapshot
         if self._writable:
             self._await_tick()
@@ -89,13 +100,16 @@ class Folder:
             os.mkdir(self._root + folder)
             self._folders.add(folder)
 
-    def _write(self, path: str, entry: Entry, snapshot: Snapshot) -> None:
+    def _write(self, path: str, entry: Entry, snapshot: Snapshot, twin: str | None) -> None:
         mode, source = entry
-        target, data = self._root + path, snapshot.read(source)
+        target = self._root + path
         self._make_folder(path.rpartition("/")[0])
         if stat.S_ISLNK(mode):
-            os.symlink(data, target)
+            os.symlink(snapshot.read(source), target)
+        elif twin and not self._writable:
+            os.link(twin, target)
         else:
+            data = _contents(twin) if twin else snapshot.read(source)
             descriptor = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode & 0o777)
             try:
                 rest = memoryview(data)

@@ -16,9 +16,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from crucible.confine import scratch
+from crucible.confine.folder import Folder
 from crucible.errors import CrucibleError
 
 MAX_MESSAGE = 64 << 20
+REMOVAL_SECONDS = 0.1
+"""A large folder can take long to remove. Past this, the warden finishes by itself."""
 
 
 class Line:
@@ -133,6 +136,7 @@ class Warden:
         os.close(lock)
         self._programs: weakref.WeakSet[Process] = weakref.WeakSet()
         self._lock = threading.Lock()
+        self.folders: list[Folder] = []
 
     def start(self, order: Mapping[str, Any], lanes: int = 0) -> Process:
         """Start a program. The numbers of its lanes' descriptors end its arguments."""
@@ -150,8 +154,12 @@ class Warden:
     def close(self) -> None:
         for process in list(self._programs):
             process.close()
-        self._orders.close()
-        self._process.wait()
+        with self._orders, contextlib.suppress(OSError):
+            self._orders.shutdown(socket.SHUT_WR)
+            self._orders.recv(1)  # The warden answers when no program is left,
+            self._orders.settimeout(REMOVAL_SECONDS)
+            self._orders.recv(1)  # and ends when the folder is gone.
+        threading.Thread(target=self._process.wait, daemon=True).start()
 
     def __enter__(self) -> Self:
         return self

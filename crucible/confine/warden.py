@@ -28,6 +28,8 @@ def serve(orders: socket.socket, folder: str) -> None:
                 os.close(descriptor)
     with contextlib.suppress(ChildProcessError):
         os.wait()  # With SIGCHLD ignored, this returns when every keeper has ended.
+    with contextlib.suppress(OSError):
+        orders.send(b".")
     scratch.remove(folder)
 
 

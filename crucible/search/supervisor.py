@@ -33,8 +33,8 @@ def search(project: Project, running: Running, attempts: int, start: str | None 
                 return "attempts"
         with open_lab(basis, running, f"campaign-{name}") as lab:
             head = history.head if history else basis.terms.start
-            proposer = Proposer(lab, head)
             lab.check(head)
+            proposer = Proposer(lab, head)
             history = history or History.begin(
                 project.repo, basis.terms, basis.pack, pilot_rows(basis)
             )

@@ -80,9 +80,10 @@ class Snapshots:
         key = (tree_id, filters, hidden)
         if (known := self._listings.get(folder)) and known[0] == key:
             return known[1]
-        tree = _object(walk.repo, str(tree_id)).peel(pygit2.Tree)
+        if not isinstance(tree := walk.repo.get(tree_id), pygit2.Tree):
+            raise _missing(str(tree_id))
         if ".gitattributes" in tree:
-            rules = _object(walk.repo, str(tree[".gitattributes"].id)).read_raw()
+            rules = _blob(walk.repo, str(tree[".gitattributes"].id))
             filters += (rules,) if b"lfs" in rules or b"crlf" in rules else ()
         files: dict[str, Entry] = {}
         for item in tree:
@@ -119,7 +120,7 @@ class Snapshots:
     def _filtered(self, walk: "_Walk", path: str, blob: str) -> str:
         inner = path.removeprefix(walk.root)
         if attribute(walk.repo, walk.commit, inner, "filter") == "lfs":
-            pointer = _object(walk.repo, blob).read_raw()
+            pointer = _blob(walk.repo, blob)
             if pointer.startswith(LFS_POINTER):
                 digest = pointer.partition(b"oid sha256:")[2][:64].decode()
                 store = refs.common_dir(walk.repo) / "lfs" / "objects"
@@ -142,7 +143,7 @@ class Snapshots:
                 raise CrucibleError(f"{self._loose_files[digest]} has changed since it was frozen.")
             return data
         owners = (repo for repo in self._submodules.values() if digest in repo)
-        data = _object(next(owners, self._repo), digest).read_raw()
+        data = _blob(next(owners, self._repo), digest)
         if kind == "crlf" and b"\0" not in data:
             return data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
         return data
@@ -156,11 +157,15 @@ class _Walk:
     hidden: frozenset[str]
 
 
-def _object(repo: pygit2.Repository, oid: str) -> pygit2.Object:
+def _blob(repo: pygit2.Repository, oid: str) -> bytes:
     try:
-        return repo[oid]
+        return repo.odb.read(oid)[1]
     except KeyError:
-        raise CrucibleError(
-            f"The git object {oid[:10]} is missing, as in a partial clone. Fetch all objects "
-            "with `git fetch --refetch --no-filter`, or clone without --filter."
-        ) from None
+        raise _missing(oid) from None
+
+
+def _missing(oid: str) -> CrucibleError:
+    return CrucibleError(
+        f"The git object {oid[:10]} is missing, as in a partial clone. Fetch all objects "
+        "with `git fetch --refetch --no-filter`, or clone without --filter."
+    )

@@ -3,7 +3,6 @@
 import json
 import time
 
-import psutil
 import pytest
 
 CONTAMINATED = ("INVALID", "task_coverage_incomplete", "infrastructure_contamination")
@@ -120,17 +119,6 @@ MISBEHAVIOUR = {
 }
 
 
-def leftovers(repo, patience=10):
-    """Processes that still work in the run's temporary folder."""
-    deadline, folder = time.monotonic() + patience, str(repo.root.parent / "tmp")
-    while True:
-        infos = (process.info for process in psutil.process_iter(["cwd", "cmdline"]))
-        found = [info for info in infos if folder in f"{info['cwd']} {info['cmdline']}"]
-        if not found or time.monotonic() > deadline:
-            return found
-        time.sleep(0.05)
-
-
 @pytest.mark.parametrize("kind", MISBEHAVIOUR)
 def test_a_misbehaving_producer_is_cut_off(repo, kind):
     code, message = MISBEHAVIOUR[kind]
@@ -139,7 +127,7 @@ def test_a_misbehaving_producer_is_cut_off(repo, kind):
     )
     done = repo.commit().search()
     assert done.verdicts == [("INVALID", "producer_failed")] and message in done.err
-    assert not leftovers(repo, 0)
+    assert not repo.leftovers()
 
 
 @pytest.mark.parametrize("kind", MISBEHAVIOUR)
@@ -152,7 +140,7 @@ def test_a_misbehaving_episode_is_cut_off(repo, kind):
     )
     done = repo.commit().search()
     assert done.json[0]["candidate_mean"] == pytest.approx(0.9 * 15 / 16) and message in done.err
-    assert not leftovers(repo, 0)
+    assert not repo.leftovers()
 
 
 def test_a_killed_supervisor_leaves_nothing_and_a_second_one_is_refused(repo):
@@ -171,6 +159,5 @@ def test_a_killed_supervisor_leaves_nothing_and_a_second_one_is_refused(repo):
     assert repo.search("--contract", other, GO="1").verdicts == [("KEEP",)]
     first.kill()
     first.communicate()
-    assert not leftovers(repo)
-    assert not list((repo.root.parent / "tmp").iterdir())
+    assert not repo.leftovers()
     assert json.loads(repo.search(GO="1").out)["verdict"] == "KEEP"

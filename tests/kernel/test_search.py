@@ -42,7 +42,7 @@ def test_a_dirty_checkout_is_left_as_it_was_and_is_not_measured(repo):
     assert "agent/policy.md has uncommitted changes" in done.err
     repo.attest()
     assert state() == before
-    assert not list((repo.root.parent / "tmp").iterdir())
+    assert not repo.leftovers()
 
 
 WAYS_OUT = {

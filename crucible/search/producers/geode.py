@@ -12,7 +12,7 @@ from crucible.errors import CrucibleError, Paused
 from crucible.search.producers import Assignment, ProducerFailed
 from crucible.store.history import History
 from geode_runtime.client import ModelConfig, connect, is_priced
-from geode_runtime.errors import GeodeError, ProviderRefused
+from geode_runtime.errors import GeodeError, ProviderRefused, ProviderUnavailable
 from geode_runtime.tools.files import file_tools
 
 INSTRUCTIONS = (
@@ -70,8 +70,11 @@ class GeodeProducer:
         result = agent.run(assignment.request.prompt())
         if result.state == "completed":
             return
-        if isinstance(result.error, ProviderRefused):
-            raise Paused(cell.role.redact(f"[producer]: {result.error}"), by_limit=False)
+        if isinstance(result.error, ProviderRefused | ProviderUnavailable):
+            raise Paused(
+                cell.role.redact(f"[producer]: {result.error}\nNo attempt was spent."),
+                by_limit=False,
+            )
         if pause := tab.stop(episodes=False):
             raise pause
         # An edit that is still out of bounds is best described by the preflight itself.
