@@ -13,10 +13,10 @@ from crucible.criteria import Budget, Promotion
 from crucible.episodes import Frozen, Row, Slot
 from crucible.errors import CrucibleError
 from crucible.stats.finding import Finding
-from crucible.stats.fixed import Fixed, both_arms
+from crucible.stats.fixed import Fixed
 from crucible.stats.judgement import contaminated, judge, rounded, unusable
 from crucible.stats.knowledge import Stored
-from crucible.stats.pairs import Pair, family_means, pair_up, reward
+from crucible.stats.pairs import Pair, both_arms, family_means, pair_up, reward
 from crucible.stats.power import MOST_TRIALS, enough_trials, fewest_families, fixed_power
 from crucible.stats.sequential import Sequential
 from crucible.stats.vetoes import Checks, Spending, outage
@@ -68,6 +68,11 @@ class Referee:
         self._sweeps = 0
         self._verdict: Verdict | None = None
         self._wanted = self._rule.wanted()
+
+    @property
+    def most_episodes(self) -> int:
+        """The most that the rule can ask for, apart from pairs that crashes or checks call for."""
+        return self._rule.most_episodes
 
     def wanted(self) -> Sequence[Slot]:
         """The next batch, which is empty once the attempt is decided."""
@@ -137,11 +142,9 @@ class Referee:
         if not suspects:
             return []
         self._sweeps += 1
-        done = Counter(row.task for row in self.consumed if row.arm == "candidate")
+        first = 1 + max(row.trial for row in self.consumed)
         trials = range(-(-AUDIT_PAIRS // len(suspects)))
-        return [
-            slot for task in suspects for n in trials for slot in both_arms(task, done[task] + n)
-        ]
+        return [slot for task in suspects for n in trials for slot in both_arms(task, first + n)]
 
     def _judge(self) -> Verdict:
         design, rule = self.design, self._rule

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import expit
 
-from benchmarks.yardstick.worlds import ATTEMPTS, BETTER, EQUAL, Rates, World, log_odds
+from benchmarks.yardstick.worlds import ATTEMPTS, BETTER, EQUAL, World
 from crucible.criteria import Promotion
-from crucible.episodes import Row
-from crucible.promotion import Design, Referee, Stored
+from crucible.promotion import Design, Stored
+from crucible.stats.simulation import Rates, log_odds, play, rates_of
 
 
 class Rule(Protocol):
@@ -26,35 +25,22 @@ Maker = Callable[[World, np.random.Generator], Rule]
 class Crucible:
     """The production referee, driven as `crucible search` drives it."""
 
-    def __init__(
-        self, world: World, random: np.random.Generator, jobs: int = 1, **promotion: float
-    ) -> None:
+    def __init__(self, world: World, random: np.random.Generator, jobs: int = 1) -> None:
         self.world, self.random, self.jobs = world, random, jobs
-        self.design = Design(promotion=Promotion.model_validate(promotion), families=world.families)
-        self.index = {task: n for n, task in enumerate(world.families)}
-        self.stored = Stored()
+        self.design = Design(promotion=Promotion(target_gain=world.target), families=world.families)
+        self.stored, self.waves = Stored(), 0
 
     def attempt(self, head: Rates, candidate: Rates) -> tuple[bool, int]:
         update = {"stored": self.stored, "seed": int(self.random.integers(2**62))}
-        referee = Referee(self.design.model_copy(update=update))
         rates = np.array([head, candidate])
-        trials: list[list[list[float]]] = []
-        rows = {}
-        while wanted := referee.wanted():
-            fresh = [slot for slot in wanted if slot not in rows]
-            if fresh:
-                spare = self.jobs - len(wanted)
-                fresh += [slot for slot in referee.ahead(spare) if slot not in rows]
-            for slot in fresh:
-                arm, task, trial = slot
-                while trial >= len(trials):
-                    luck = self.random.random(len(head))
-                    trials.append(self.world.episodes(rates, self.random, luck).tolist())
-                reward = trials[trial][arm == "candidate"][self.index[task]]
-                rows[slot] = Row(arm=arm, task=task, trial=trial, reward=reward)
-            referee.consume(rows)
-        self.stored = referee.stored()
-        return referee.verdict().verdict == "KEEP", len(rows)
+
+        def trial() -> Rates:
+            return self.world.episodes(rates, self.random, self.random.random(len(head)))
+
+        played = play(self.design.model_copy(update=update), trial, self.jobs)
+        self.stored = played.referee.stored()
+        self.waves += played.waves
+        return played.kept, played.episodes
 
 
 @dataclass(frozen=True)
@@ -95,7 +81,7 @@ def run(world: World, make: Maker, campaigns: int, seed: int) -> Result:
         rule, head = make(world, chance), world.first_head(nature)
         for kind in nature.choice(3, ATTEMPTS, p=[0.30, 0.55, 0.15]):
             if world.drift:
-                head = expit(log_odds(head) + nature.normal(0, world.drift))
+                head = rates_of(log_odds(head) + nature.normal(0, world.drift))
             if head @ weights > world.ceiling:
                 break
             candidate = world.candidate(head, kind, nature)

@@ -1,13 +1,13 @@
 """Simulated campaigns: a head, the candidates proposed for it, and their episodes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import expit, logit
 
-Rates = NDArray[np.float64]
+from crucible.stats.simulation import Rates, flipped, log_odds, shifted_to
+
 WORSE, EQUAL, BETTER = range(3)
 ATTEMPTS = 20
 
@@ -19,6 +19,8 @@ class World:
     """The Beta distribution of the tasks' mean rewards."""
     sizes: tuple[int, ...] = (1,) * 40
     gain: float = 0.10
+    target: float = 0.10
+    """The contract's `target_gain`."""
     ceiling: float = 0.8
     """A campaign ends once the head's true mean passes this."""
     rewards: Literal["pass/fail", "continuous", "deterministic", "seeded"] = "pass/fail"
@@ -27,11 +29,11 @@ class World:
     drift: float = 0
     """The standard deviation of the provider's step in log odds between attempts."""
 
-    @property
+    @cached_property
     def families(self) -> dict[str, str]:
         return {f"t{f}.{n}": f"f{f}" for f, size in enumerate(self.sizes) for n in range(size)}
 
-    @property
+    @cached_property
     def weights(self) -> Rates:
         return np.repeat(1 / np.array(self.sizes), self.sizes) / len(self.sizes)
 
@@ -44,34 +46,18 @@ class World:
     def candidate(self, head: Rates, kind: int, random: np.random.Generator) -> Rates:
         gain = (kind - EQUAL) * self.gain
         if self.rewards == "deterministic":
-            return _flip(head, round(gain * len(head)), random)
+            return flipped(head, self.weights, gain, random)
         if self.fixes and kind == BETTER:
             return _repair(head, self.weights, gain, random)
         logits = log_odds(head) + random.normal(0, 0.5, len(head))
         return shifted_to(logits, self.weights, head @ self.weights + gain)
 
-    def episodes(self, rates: Rates, random: np.random.Generator, luck: Rates) -> Rates:
-        """Rewards at these rates. `luck` is what the seed decides, the same in both arms."""
+    def episodes(self, rates: Rates, random: np.random.Generator, seeds: Rates) -> Rates:
+        """Rewards at these rates. Only a seeded world heeds the seeds, which the arms share."""
         if self.rewards == "continuous":
             rates = np.clip(rates, 1e-3, 1 - 1e-3)
             return random.beta(2 * rates, 2 * (1 - rates))
-        return ((luck if self.rewards == "seeded" else random.random(rates.shape)) < rates) * 1.0
-
-
-def log_odds(rates: Rates) -> Rates:
-    return logit(np.clip(rates, 1e-6, 1 - 1e-6))
-
-
-def shifted_to(logits: Rates, weights: Rates, mean: float) -> Rates:
-    """The rates after the one shift of log odds that gives this mean."""
-    mean = min(0.995, max(0.005, mean))
-    for _ in range(50):
-        rates = expit(logits)
-        error = mean - rates @ weights
-        if abs(error) < 1e-9:
-            break
-        logits = logits + min(1, max(-1, error / (rates * (1 - rates) @ weights)))
-    return rates
+        return 1.0 * ((seeds if self.rewards == "seeded" else random.random(rates.shape)) < rates)
 
 
 def _repair(head: Rates, weights: Rates, gain: float, random: np.random.Generator) -> Rates:
@@ -83,12 +69,26 @@ def _repair(head: Rates, weights: Rates, gain: float, random: np.random.Generato
     return rates
 
 
-def _flip(head: Rates, net: int, random: np.random.Generator) -> Rates:
-    """Turn so many tasks to passes, or to failures if negative."""
-    rates = head.copy()
-    rates[random.permutation(np.flatnonzero(head == (net < 0)))[: abs(net)]] = net > 0
-    return rates
-
-
 AIRLINE = World("airline")
 TELECOM = World("telecom", profile=(1.44, 1.10))
+
+# No constant of the rule was tuned on these.
+HELD_OUT = (
+    World("12 families", sizes=(1,) * 12),
+    World("300 families", sizes=(1,) * 300),
+    World("30 families of 1 to 8 tasks", sizes=(1, 1, 1, 2, 2, 3, 3, 4, 5, 8) * 3),
+    World("Continuous rewards", profile=(1.44, 1.10), rewards="continuous"),
+    World("Baseline near 0.1", profile=(0.3, 2.7), ceiling=0.5),
+    World("Baseline near 0.85", profile=(2.55, 0.45), ceiling=0.89),
+    World("Gains of 5 points, and that target", gain=0.05, target=0.05),
+    World("Gains of 20 points, and that target", gain=0.2, target=0.2, ceiling=0.7),
+    World("Gains of 20 points, default target", gain=0.2, ceiling=0.7),
+    World("Gains of 7 points, default target", gain=0.07),
+    World("The seed decides the outcome", rewards="seeded"),
+)
+# These were looked at while the rule was designed, but are not what it was tuned for.
+CONSULTED = (
+    World("Deterministic", rewards="deterministic"),
+    World("A gain repairs a few failing tasks", fixes=True),
+    World("The provider drifts 2 points an attempt", drift=0.15),
+)

@@ -5,22 +5,27 @@ The error bound rests on this file alone. docs/statistics.md has the proof, whic
 1. The opening round stakes on every task in proportion to its weight in the pack's mean.
 2. Later tasks are drawn independently, and a stake is divided by the chance of its draw.
 3. A stake depends on earlier pairs only, and is below 1.
-4. No pair is skipped, and wealth counts only once the opening round is complete.
+4. A pair is evidence before it runs, and none is skipped.
+5. Both arms of a pair run together, and a coin says which starts first.
+6. Wealth counts only once the opening round is complete.
 """
 
 from bisect import bisect
 from collections import Counter
 from collections.abc import Mapping
 from itertools import accumulate
-from math import exp, fsum, inf, log, log1p, sqrt
+from math import exp, expm1, fsum, inf, log, log1p, sqrt
 from random import Random
 
-MOST_STAKE = 0.9
-BOLDNESS = 1.17
+from crucible.episodes import Slot
+from crucible.stats.pairs import both_arms
+
+LEAST_STAKE, MOST_STAKE = 0.05, 0.9
+BOLDNESS = 1.05
 """Stakes over Kelly's. A bet that may be abandoned does best a little bolder."""
 PRIOR_PAIRS = 16
-EAGERNESS = 5
-"""How strongly the opening round puts the informative tasks first."""
+AIM = 1.3
+"""Near the goal, stake little more than one win needs: wealth past the goal is wasted."""
 
 
 class Bet:
@@ -59,30 +64,30 @@ class Bet:
             opening_limit / max(self._shares.values()),
         )
         order = sorted(
-            (-log1p(-self._uniform()) / (self._shares[task] * interest[task] ** EAGERNESS), task)
+            (-log1p(-self._uniform()) / self._shares[task], task)
             for task in weights
             for _ in range(repeats[task])
         )
         self.opening = len(order)
         self._trials: Counter[str] = Counter()
-        self._draws = [self._next_trial(task) for _, task in order]
+        self._draws = [self._next_pair(task) for _, task in order]
 
         self.settled = 0
-        self._sum = self._squares = self._staked = 0.0
+        self._sum = self._sizes = self._squares = self._staked = 0.0
         self._log_wealth = self._log_mirror = self._log_peak = 0.0
         self._lower, self._upper = -inf, inf
 
-    def draw(self, index: int) -> tuple[str, int]:
-        """The task and trial of a pair. The whole sequence follows from the seed."""
+    def draw(self, index: int) -> tuple[Slot, Slot]:
+        """The slots of a pair. The whole sequence follows from the seed."""
         while index >= len(self._draws):
             point = self._uniform() * self._cumulative[-1]
             chosen = bisect(self._cumulative, point, hi=len(self._tasks) - 1)
-            self._draws.append(self._next_trial(self._tasks[chosen]))
+            self._draws.append(self._next_pair(self._tasks[chosen]))
         return self._draws[index]
 
     def settle(self, gain: float) -> None:
         """Take the next pair's candidate reward minus its baseline reward."""
-        task, _ = self.draw(self.settled)
+        task = self.draw(self.settled)[0].task
         if self.settled < self.opening:
             stake, importance = (
                 self._opening_stake / self.opening,
@@ -95,6 +100,7 @@ class Bet:
         self._log_mirror += log1p(-stake * importance * gain)
         self._staked += stake
         self._sum += outcome
+        self._sizes += abs(outcome)
         self._squares += outcome * outcome
         self.settled += 1
         if self.settled >= self.opening:
@@ -116,6 +122,11 @@ class Bet:
     def gain(self) -> float:
         return self._sum / max(1, self.settled) - self._margin
 
+    @property
+    def variance(self) -> float:
+        """Of one pair's outcome."""
+        return (self._squares + 2 * self._prior_variance) / (self.settled + 2)
+
     def inference(self) -> tuple[float, float, float] | tuple[()]:
         """Lower bound, upper bound and p-value, valid at any time after the opening round."""
         if self.settled < self.opening:
@@ -126,8 +137,12 @@ class Bet:
         count = self.settled
         variance = (self._squares + PRIOR_PAIRS * self._prior_variance) / (count + PRIOR_PAIRS)
         edge = max(self._target, self._sum / count - sqrt(variance / count))
-        return min(self._limit, BOLDNESS * edge / variance)
+        needed = expm1(min(1, self._goal - self._log_wealth))
+        # Graded rewards seldom win a whole point, so a win is taken at its usual size.
+        aimed = AIM * needed * (self._sizes + 1) / (self._squares + 1)
+        return min(self._limit, BOLDNESS * edge / variance, max(aimed, LEAST_STAKE))
 
-    def _next_trial(self, task: str) -> tuple[str, int]:
-        self._trials[task] += 1
-        return task, self._trials[task] - 1
+    def _next_pair(self, task: str) -> tuple[Slot, Slot]:
+        trial = self._trials[task]
+        self._trials[task] += 2
+        return both_arms(task, trial, candidate_first=self._uniform() < 0.5)

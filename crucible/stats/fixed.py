@@ -4,13 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from crucible.episodes import Row, Slot
-from crucible.stats.pairs import Pair, mean, pair_up
-
-
-def both_arms(task: str, trial: int) -> tuple[Slot, Slot]:
-    """The arms take turns to go first, so that a drifting provider favours neither."""
-    slots = Slot("baseline", task, trial), Slot("candidate", task, trial)
-    return slots[::-1] if trial % 2 else slots
+from crucible.stats.pairs import Pair, both_arms, mean, pair_up
 
 
 class Fixed:
@@ -19,6 +13,7 @@ class Fixed:
 
     def __init__(self, tasks: Sequence[str], trials: int) -> None:
         self._tasks, self._trials, self._done = tasks, trials, 0
+        self.most_episodes = 2 * len(tasks) * trials
         self._gains: list[float] = []
         self.pairs: list[Pair] = []
 
@@ -40,5 +35,6 @@ class Fixed:
 
     def _slots(self, first: int) -> Iterator[Slot]:
         for trial in range(first, self._trials):
-            for task in self._tasks:
-                yield from both_arms(task, trial)
+            for turn, task in enumerate(self._tasks, trial):
+                # The arms take turns to go first, so that a drifting provider favours neither.
+                yield from both_arms(task, trial, candidate_first=turn % 2 == 1)

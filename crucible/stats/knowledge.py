@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import Field
 
 from crucible.episodes import Frozen, Row
-from crucible.stats.pairs import mean, pair_up, reward
+from crucible.stats.pairs import mean, reward
 
 # Before anything is measured, rewards are taken to vary as on published tau-bench runs.
 USUAL_VARIANCE = 0.245
@@ -71,13 +71,8 @@ class Stored(Frozen):
 
     @classmethod
     def from_rows(cls, rows: Iterable[Row]) -> Self:
-        """From episodes that all ran the head, whichever arm they name."""
+        """From episodes that all ran the head, each with its own seed, whichever arm they name."""
         scored = sorted((row for row in rows if row.status == "scored"), key=lambda row: row.slot)
-        pairs = pair_up(scored)
-        if not any(pair.gain for pair in pairs):
-            # The seed decides the outcome, so the second arm only echoes the first.
-            echoes = {pair.candidate.slot for pair in pairs}
-            scored = [row for row in scored if row.slot not in echoes]
         tasks: dict[str, Moments] = defaultdict(Moments)
         overall, within = Moments(), 0.0
         for row in scored:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from math import fsum
 from typing import NamedTuple
 
-from crucible.episodes import Row
+from crucible.episodes import Row, Slot
 
 
 class Pair(NamedTuple):
@@ -32,6 +32,11 @@ class Pair(NamedTuple):
 
 def reward(row: Row) -> float:
     return 0.0 if row.status == "crash" else row.reward or 0.0
+
+
+def both_arms(task: str, trial: int, *, candidate_first: bool = False) -> tuple[Slot, Slot]:
+    baseline, candidate = Slot("baseline", task, trial), Slot("candidate", task, trial)
+    return (candidate, baseline) if candidate_first else (baseline, candidate)
 
 
 def pair_up(rows: Iterable[Row]) -> list[Pair]:

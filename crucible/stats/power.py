@@ -9,7 +9,8 @@ from crucible.stats.knowledge import Stored
 from crucible.stats.pairs import mean
 from crucible.stats.vetoes import binomial_tail
 
-MOST_TRIALS = 30
+MOST_TRIALS, AFFORDABLE_TRIALS = 30, 10
+MOST_FAMILIES = 10_000
 UNEVENNESS = 0.5
 """The variance of a gain between tasks, over its square."""
 
@@ -52,3 +53,14 @@ def enough_trials(
         for trials in range(1, MOST_TRIALS + 1)
         if fixed_power(families, stored, alpha, gain, trials) >= wanted
     )
+
+
+def families_needed(stored: Stored, alpha: float, gain: float, power: float) -> int:
+    """About how many families of one task give the power at an affordable number of trials."""
+    count = fewest_families(alpha)
+    while count < MOST_FAMILIES:
+        families = {str(n): str(n) for n in range(count)}
+        if fixed_power(families, stored, alpha, gain, AFFORDABLE_TRIALS) >= power:
+            break
+        count += 1 + count // 20
+    return count

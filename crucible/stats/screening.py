@@ -36,11 +36,11 @@ class Scenario(NamedTuple):
 
 
 SCENARIOS = (
-    Scenario(0.50, 0, 0.1),  # the change does nothing
-    Scenario(0.15, 1, 0.15),  # it helps as hoped
+    Scenario(0.50, 0, 0.05),  # the change does nothing
+    Scenario(0.15, 1, 0.1),  # it helps as hoped
     Scenario(0.22, -1, 0.4),  # it hurts
-    Scenario(0.05, 0, 3),  # it does anything at all
-    Scenario(0.02, 0, 1, drift_sd=1),  # the provider has drifted since the rates were stored
+    Scenario(0.03, 0, 2.5),  # it does anything at all
+    Scenario(0.01, 0, 1, drift_sd=1),  # the provider has drifted since the rates were stored
 )
 
 
@@ -60,6 +60,11 @@ class Screen:
         self._squares, self._repeats, self._pass_fail = 0.0, 0, stored.pass_fail
         self._changed: dict[str, None] = {}
         self._fit()
+
+    @property
+    def head_episodes(self) -> float:
+        """What the stored knowledge of the head's mean is worth."""
+        return self.noise / self.belief.level_variance
 
     def add(self, arm: Arm, task: str, reward: float) -> None:
         side = arm == "candidate"

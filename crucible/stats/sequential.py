@@ -1,35 +1,40 @@
-"""The sequential rule: run the candidate first, and buy baseline pairs while it looks good.
+"""The sequential rule: screen the candidate alone, and buy pairs while it looks good.
 
-Nothing here can cause a false KEEP. It only decides how far along the bet's sequence each arm has
-run, and when to give up. The constants were tuned on the yardstick's two profiles.
+This file only decides which kind of batch comes next, and when to give up. It decides before a
+batch runs whether that batch is evidence, so nothing here can cause a false KEEP. The constants
+were tuned on the yardstick's two profiles.
 """
 
-from collections import deque
-from collections.abc import Mapping, Sequence
-from math import exp, log, sqrt
+import heapq
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import log, sqrt
+from random import Random
 
 from crucible.criteria import Promotion
 from crucible.episodes import Row, Slot
 from crucible.stats.betting import MOST_STAKE, Bet
 from crucible.stats.finding import Finding
-from crucible.stats.fixed import both_arms
 from crucible.stats.knowledge import Stored
-from crucible.stats.pairs import Pair, reward, task_weights
+from crucible.stats.pairs import Pair, pair_up, reward, task_weights
 from crucible.stats.screening import Screen
 from crucible.stats.vetoes import binomial_tail
 
 BATCH = 8
 BATCH_GROWTH = 1 / 16
+ROOM = 1.25
+"""The interest of a task that the head always fails, beside its noise: fixes land there."""
+FOCUS = 8
+"""How strongly screening prefers the tasks of most interest."""
+
+# Odds are the log likelihood ratio of the target gain against none.
+PAIR_ODDS = 0.9
+"""Pairs are bought while the odds are above this."""
+HEAD_RATIO = 1.6
+"""Pairs are also bought until the head is known this much better than the candidate."""
+LEEWAY, IGNORANCE, LINGERING = 0.77, 0.8, 3.3
+"""The bar for giving up is Wald's, plus leeway, less ignorance of the head, plus lingering."""
 PATIENCE = 4
-"""The most pairs after the opening round, over what the target gain usually takes."""
-IMPATIENCE = 2.6
-"""How fast the bar rises for a candidate that lingers, per unit of allowed misses."""
-PROMISING = 2.3
-"""The log odds for the target gain above which every candidate row gets its pair."""
-BASELINE_RATIO, BASELINE_SLOPE = 1.35, 0.15
-"""Below that, the head is kept known this much better than the candidate, rising with the odds."""
-ROOM = 0.1
-"""The interest of a task that the head fails, beyond its noise: fixes land there."""
+"""The most pairs after the opening round, over those that the target gain usually takes."""
 
 
 class Sequential:
@@ -46,25 +51,32 @@ class Sequential:
         self._alpha, self._misses = promotion.alpha, 1 - promotion.power
         self._target, self._margin, self._informed = target, margin, bool(stored.rates)
         self._screen = screen = Screen(stored, weights, target)
-        # Neyman's allocation: draw a task in proportion to its standard deviation.
+        # Neyman's allocation draws a task in proportion to its standard deviation.
         interest = {
-            task: sqrt(0.1 + belief.noise + ROOM * max(0, 1 - belief.rate) / 0.15)
-            for task, belief in screen.belief.tasks.items()
+            task: 1 if stored.deterministic else sqrt(0.1 + t.noise + ROOM * max(0, 1 - t.rate))
+            for task, t in screen.belief.tasks.items()
         }
-        self._bet = Bet(
+        self._bet = bet = Bet(
             weights,
-            dict.fromkeys(weights, 1) if stored.deterministic else interest,
-            seed=seed,
+            interest,
+            seed=2 * seed,
             alpha=promotion.alpha,
             target=target,
             margin=margin,
             pair_variance=max(2 * stored.noise + 2 * target**2, target * stored.pass_fail),
             opening_limit=0.65 if stored.pass_fail else MOST_STAKE,
         )
-        self._unpaired: deque[Row] = deque()
-        self._odds = self._screened = 0.0
+        shares = {task: weights[task] * interest[task] ** FOCUS for task in weights}
+        self._queue = _take_turns(shares, Random(2 * seed + 1).random)
+        self._lined_up: list[Slot] = []
+        self._screened = 0
+        self._odds = self._gain = 0.0
+        self._crashed: list[Row] = []
         self.pairs: list[Pair] = []
-        self.most_pairs = self._bet.opening + round(PATIENCE * self._bet.usual_pairs)
+        """The bet's pairs, and those that the candidate's crashes in screening have bought."""
+        self._usual = max(bet.usual_pairs, bet.opening)
+        self._most_pairs = bet.opening + round(PATIENCE * bet.usual_pairs)
+        self.most_episodes = 2 * self._most_pairs + round(self._usual)
         self._wanted = self._plan()
 
     @property
@@ -73,91 +85,123 @@ class Sequential:
 
     @property
     def screening(self) -> bool:
-        return not self._bet.won and (self._informed or bool(self._unpaired))
+        return self._informed and not self._bet.won
 
     @property
     def estimate(self) -> float:
-        return min(1, max(-1, self._screened if self.screening else self._bet.gain))
+        return min(1, max(-1, self._gain if self.screening else self._bet.gain))
 
     def wanted(self) -> list[Slot]:
         return self._wanted
 
     def ahead(self, count: int) -> list[Slot]:
-        """More of the candidate, and more of the baseline as far as the odds would buy it."""
-        baselines = len(self.pairs) + sum(slot.arm == "baseline" for slot in self._wanted)
-        candidates = self._candidates() + sum(slot.arm == "candidate" for slot in self._wanted)
-        slots: list[Slot] = []
-        while len(slots) < count and candidates < self.most_pairs:
-            if baselines < candidates and self._needs_baseline(baselines, candidates):
-                slots.append(Slot("baseline", *self._bet.draw(baselines)))
-                baselines += 1
-            else:
-                slots.append(Slot("candidate", *self._bet.draw(candidates)))
-                candidates += 1
-        return slots
+        """More batches like the one that is wanted, as far as the rule could go with them."""
+        if self._crashed:
+            return []
+        if self._pairing():
+            return self._pair_slots(self._bet.settled + len(self._wanted) // 2, -(-count // 2))[
+                :count
+            ]
+        # Screening seldom lasts long, so what is left of a wide batch goes to the first pairs.
+        alone = self._screening_slots(self._screened + len(self._wanted), min(count, 3 * BATCH))
+        return (alone + self._pair_slots(self._bet.settled, (count - len(alone) + 1) // 2))[:count]
 
     def consume(self, rows: Sequence[Row]) -> None:
-        for row in rows:
-            if row.arm == "candidate":
-                self._unpaired.append(row)
-                self._screen.add("candidate", row.task, reward(row))
-        for row in rows:
-            if row.arm == "baseline":
-                pair = Pair(row, self._unpaired.popleft())
-                baseline, candidate = pair.rewards
-                self._screen.add("baseline", row.task, baseline)
-                self._bet.settle(candidate - baseline)
-                self.pairs.append(pair)
-        self._screened, variance = self._screen.estimate()
-        self._odds = self._target * (self._screened + self._margin - self._target / 2) / variance
-        owed = self._owed_to_crashes() if any(row.status == "crash" for row in rows) else []
-        self._wanted = owed or ([] if self._bet.won or self._hopeless() else self._plan())
+        if self._crashed:
+            pairs, self._crashed = pair_up([*self._crashed, *rows]), []
+        elif pairs := pair_up(rows):
+            for pair in pairs:
+                self._bet.settle(pair.gain)
+        else:
+            self._screened += len(rows)
+            self._crashed = [row for row in rows if row.status == "crash"]
+            for row in rows:
+                if row.status != "crash":
+                    self._screen.add("candidate", row.task, reward(row))
+        self.pairs += pairs
+        for pair in pairs:
+            baseline, candidate = pair.rewards
+            self._screen.add("baseline", pair.task, baseline)
+            self._screen.add("candidate", pair.task, candidate)
+        if self._crashed:
+            self._wanted = [Slot("baseline", row.task, row.trial) for row in self._crashed]
+            return
+        self._gain, variance = self._screen.estimate()
+        self._odds = self._log_odds(self._gain, variance)
+        self._wanted = [] if self._bet.won or self._hopeless() else self._plan()
 
     def finding(self) -> Finding:
         gains = [pair.gain for pair in self.pairs if pair.gain]
         losses = sum(gain < 0 for gain in gains)
-        worse = self._bet.gain < 0 and binomial_tail(losses, len(gains)) <= self._alpha
+        worse = self._gain < 0 and binomial_tail(losses, len(gains)) <= self._alpha
         return Finding(self._bet.won, worse, *self._bet.inference())
 
     def stored(self, *, kept: bool) -> Stored:
         return self._screen.stored(kept=kept)
 
+    def _log_odds(self, gain: float, variance: float) -> float:
+        return self._target * (gain + self._margin - self._target / 2) / variance
+
     def _candidates(self) -> int:
-        return len(self.pairs) + len(self._unpaired)
+        return self._screened + self._bet.settled
 
     def _hopeless(self) -> bool:
-        """Wald's bound for the allowed misses, less the usual overshoot of a batch."""
-        run, bet, screen = self._candidates(), self._bet, self._screen
-        overshoot = min(0.6, 0.583 * self._target * sqrt(BATCH * screen.discount / screen.noise))
-        lingering = IMPATIENCE * self._misses * run / max(bet.usual_pairs, bet.opening)
-        bar = lingering - max(0.1, -log(self._misses) - overshoot)
-        return self._odds < bar or len(self.pairs) >= self.most_pairs
-
-    def _needs_baseline(self, baselines: int, candidates: int) -> bool:
-        # A pack that is large for its target costs more to cover, so it must look better first.
-        cover = max(0, log(self._bet.opening / self._bet.usual_pairs))
-        if self._odds > PROMISING + cover or candidates >= self.most_pairs:
+        screen, bet, target = self._screen, self._bet, self._target
+        if bet.settled >= self._most_pairs:
             return True
-        ratio = BASELINE_RATIO * exp(BASELINE_SLOPE * self._odds)
-        screen = self._screen
-        known = screen.noise / screen.belief.level_variance + baselines
-        return known < ratio * screen.discount * (candidates + BATCH / 2)
+        ignorance = bet.usual_pairs / (bet.usual_pairs + 2 * screen.head_episodes)
+        # The more a batch can tell, the further past the bar the odds land.
+        overshoot = 1.2 * (min(1, target * sqrt(BATCH * screen.discount / screen.noise)) - 0.7)
+        lingering = LINGERING * self._misses * self._candidates() / self._usual
+        wald = log(self._misses)
+        bar = min(-0.1, wald + LEEWAY + overshoot - IGNORANCE * ignorance) + lingering
+        # Pairs that agree more than chance, as under a shared seed, can tell sooner.
+        if bet.settled and bet.variance < screen.noise:
+            variance = max(bet.variance, target / 2) / bet.settled
+            if self._log_odds(bet.gain, variance) < wald - 0.3:
+                return True
+        return self._odds < bar
+
+    def _pairing(self) -> bool:
+        screen, bet, run = self._screen, self._bet, self._candidates()
+        # A pack that is large for its target costs more to cover, so it must look better first.
+        needed = PAIR_ODDS + log(self._usual / bet.usual_pairs)
+        known = screen.head_episodes + bet.settled
+        return (
+            self._odds > needed
+            or known < HEAD_RATIO * screen.discount * (run + BATCH / 2)
+            or self._screened + self._size() > self._usual
+        )
+
+    def _size(self) -> int:
+        return BATCH * max(1, int(self._candidates() * BATCH_GROWTH / BATCH))
 
     def _plan(self) -> list[Slot]:
-        baselines, candidates, draw = len(self.pairs), self._candidates(), self._bet.draw
-        size = BATCH * max(1, int(candidates * BATCH_GROWTH / BATCH))
-        if not self._needs_baseline(baselines, candidates):
-            last = min(candidates + size, self.most_pairs)
-            return [Slot("candidate", *draw(index)) for index in range(candidates, last)]
-        if not candidates:
-            size *= 2  # with nothing stored, fewer pairs could not show even an obvious loss
-        behind = min(size, candidates - baselines)
-        last = min(candidates + (size - behind + 1) // 2, self.most_pairs)
-        slots = [Slot("baseline", *draw(index)) for index in range(baselines, baselines + behind)]
-        return slots + [slot for i in range(candidates, last) for slot in both_arms(*draw(i))]
+        if not self._pairing():
+            return self._screening_slots(self._screened, self._size())
+        # With nothing else to go on, fewer pairs could not show even an obvious loss.
+        return self._pair_slots(
+            self._bet.settled, self._size() // 2 if self._candidates() else BATCH
+        )
 
-    def _owed_to_crashes(self) -> list[Slot]:
-        """The baseline rows up to the candidate's last crash, since none may be skipped."""
-        rows = list(self._unpaired)
-        owed = max((n for n, row in enumerate(rows, 1) if row.status == "crash"), default=0)
-        return [Slot("baseline", row.task, row.trial) for row in rows[:owed]]
+    def _pair_slots(self, first: int, count: int) -> list[Slot]:
+        numbers = range(first, min(first + count, self._most_pairs))
+        return [slot for number in numbers for slot in self._bet.draw(number)]
+
+    def _screening_slots(self, first: int, count: int) -> list[Slot]:
+        while len(self._lined_up) < first + count:
+            self._lined_up.append(next(self._queue))
+        return self._lined_up[first : first + count]
+
+
+def _take_turns(shares: Mapping[str, float], uniform: Callable[[], float]) -> Iterator[Slot]:
+    """The candidate's tasks, each as often as its share says and evenly spread.
+
+    Screening takes the odd trials and the bet the even ones, so that they share no seed.
+    """
+    due = [(uniform() / share, task, 1) for task, share in shares.items()]
+    heapq.heapify(due)
+    while True:
+        turn, task, trial = due[0]
+        heapq.heapreplace(due, (turn + 1 / shares[task], task, trial + 2))
+        yield Slot("candidate", task, trial)
