@@ -1,5 +1,8 @@
 """Where one role's programs run: a folder of files, a private home, and nothing else."""
 
+import errno
+import os
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,6 +11,8 @@ from crucible.confine.processes import Process, Warden
 from crucible.confine.role import Role
 from crucible.confine.scratch import remove
 from crucible.store.snapshot import Snapshot
+
+FULL_DISK = 1 << 20
 
 
 class Cell:
@@ -51,6 +56,11 @@ class Cell:
             ):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(path)
+
+    def refuse_full_disk(self) -> None:
+        """A program that failed for lack of space is not to blame."""
+        if shutil.disk_usage(self._warden.folder).free < FULL_DISK:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._warden.folder))
 
     def start(
         self, argv: Sequence[str], stdin: str, variables: Mapping[str, str], lanes: int = 0

@@ -16,6 +16,7 @@ from crucible.errors import CrucibleError
 
 ALWAYS_PASSED = ("PATH", "LANG", "LC_ALL", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR")
 SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH", re.IGNORECASE)
+JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 SHORTEST_SECRET = 8
 NOTE_ENDS = 700
 
@@ -68,9 +69,15 @@ class Role:
     def redact(self, text: str) -> str:
         """Replace the value of each of this role's variables by its name."""
         for name, value in self.variables.items():
-            if len(value) >= SHORTEST_SECRET and not os.path.exists(value):
-                text = text.replace(value, f"${name}").replace(json.dumps(value)[1:-1], f"${name}")
+            if len(value) >= SHORTEST_SECRET and value in text and not os.path.exists(value):
+                text = text.replace(value, f"${name}")
         return text
+
+    def redact_json(self, text: str) -> str:
+        values = (value for value in self.variables.values() if len(value) >= SHORTEST_SECRET)
+        if not any(json.dumps(value)[1:-1] in text for value in values):
+            return text
+        return JSON_STRING.sub(lambda found: json.dumps(self.redact(json.loads(found[0]))), text)
 
     def note(self, output: str) -> str:
         """A program's last words for the operator, with the key that would have helped."""

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -12,18 +13,16 @@ MARKER = "locked"
 
 
 def remove(path: str | Path) -> None:
-    """Remove a file or folder, also one that its maker left without permissions."""
+    """Remove a file or folder, also one that its maker left without permissions or very deep."""
     if os.path.islink(path) or not os.path.isdir(path):
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             os.unlink(path)
         return
     try:
         shutil.rmtree(path)
-    except PermissionError:
-        os.chmod(path, 0o700)
-        for name in os.listdir(path):
-            remove(os.path.join(path, name))
-        os.rmdir(path)
+    except (OSError, RecursionError):
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+            subprocess.run([*command, "--", path], stderr=subprocess.DEVNULL)
 
 
 def claim() -> tuple[Path, int]:

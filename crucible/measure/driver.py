@@ -172,9 +172,8 @@ class Driver:
             self.tab.add(spend)
             return slot
         row = self._row(flight, result)
-        spend.unpriced |= (
-            self.tab.needs_price and row.status == "scored" and row.usage.cost_usd is None
-        )
+        if self.tab.limits.max_cost_usd and row.status == "scored" and row.usage.cost_usd is None:
+            spend.unpriced = 1
         self.tab.add(spend, row)
         if self._retriable(row):
             self._faults[slot] = row.faults

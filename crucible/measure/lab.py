@@ -9,7 +9,6 @@ from typing import Any, Literal
 from crucible.assay import Access
 from crucible.confine.processes import Warden
 from crucible.confine.role import Role
-from crucible.contract import Limits
 from crucible.episodes import FAILURE_CODES, Arm, Row, Slot, Task
 from crucible.errors import CrucibleError
 from crucible.freeze import Basis, env_files
@@ -62,16 +61,6 @@ class Lab:
         self._contract = basis.project.contract
         self._runner = self._contract.assay.runner()
         self._included = basis.snapshots.untracked(basis.project.root, basis.terms.included)
-        self.needs_price = bool(
-            self._contract.limits.max_cost_usd or self._contract.budget.max_cost_usd
-        )
-
-    def require_prices(self, unpriced: Sequence[str]) -> None:
-        if unpriced and self.needs_price:
-            raise CrucibleError(
-                f"`max_cost_usd` is set, but the price of {', '.join(unpriced)} is unknown. "
-                "State its `prices`, or cap `max_tokens`, `max_calls` or `max_episodes` instead."
-            )
 
     def load(self, baseline: str, candidate: str | None = None) -> None:
         commits: dict[Arm, str | None] = {"baseline": baseline, "candidate": candidate}
@@ -86,13 +75,13 @@ class Lab:
 
     def check(self, baseline: str) -> None:
         """Refuse, before anything is spent or written, a set-up that cannot run."""
-        self.require_prices(self._runner.unpriced)
+        cap = self._contract.limits.max_cost_usd or self._contract.budget.max_cost_usd
+        require_prices(self._runner.unpriced, cap)
         self.load(baseline)
         self._executor.check("baseline")
 
-    def tab(self, work: str, earlier: Spend | None = None, limits: Limits | None = None) -> Tab:
-        limits = limits or self._contract.limits
-        return Tab(self.journal, work, limits, earlier or Spend(), needs_price=self.needs_price)
+    def tab(self, work: str, earlier: Spend | None = None) -> Tab:
+        return Tab(self.journal, work, self._contract.limits, earlier or Spend())
 
     def measure(
         self,
@@ -161,6 +150,14 @@ def open_lab(basis: Basis, running: Running, journal_name: str) -> Iterator[Lab]
         else:
             executor = LocalExecutor(setup, warden, running.jobs or DEFAULT_JOBS)
         yield Lab(basis, running, journal, warden, stack.enter_context(closing(executor)))
+
+
+def require_prices(unpriced: Sequence[str], cap: float | None) -> None:
+    if unpriced and cap:
+        raise CrucibleError(
+            f"`max_cost_usd` is set, but the price of {', '.join(unpriced)} is unknown. "
+            "State its `prices`, or cap `max_tokens`, `max_calls` or `max_episodes` instead."
+        )
 
 
 def role_of(

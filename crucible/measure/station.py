@@ -83,8 +83,10 @@ class Station:
             result = self._crash(death.ending)
         if self._cancelled and result.status == "crash":
             return Result("stopped")
+        if result.status in ("crash", "malformed"):
+            cell.refuse_full_disk()
         result.note = result.note and self._role.note(result.note)
-        result.trajectory = result.trajectory and self._role.redact(result.trajectory)
+        result.trajectory = result.trajectory and self._role.redact_json(result.trajectory)
         result.checks = {self._role.redact(name): held for name, held in result.checks.items()}
         return result
 

@@ -9,26 +9,23 @@ from crucible.errors import Paused
 from crucible.store.journal import Journal, Spend
 
 UNKNOWN_PRICE = (
-    "A cost cap is set, but {who} reported no `cost_usd` in its `usage`, so the cap cannot hold. "
-    "Report a cost (0 if it is free), or cap `max_tokens`, `max_calls` or `max_episodes` instead."
+    "`limits.max_cost_usd` cannot hold, because an episode or the producer reported no `cost_usd`. "
+    "Cap `max_tokens`, `max_calls` or `max_episodes` instead, or start a new campaign in which "
+    "every `usage` has a cost (0 if it is free)."
 )
 
 
 class Tab:
     """Any thread may spend. Everything is journalled before it is counted."""
 
-    def __init__(
-        self, journal: Journal, work: str, limits: Limits, earlier: Spend, *, needs_price: bool
-    ) -> None:
+    def __init__(self, journal: Journal, work: str, limits: Limits, earlier: Spend) -> None:
         self.journal = journal
         self.work = work
         self.limits = limits
-        self.needs_price = needs_price
         self.own = journal.spent(work)
         self._earlier = earlier
         self._clock = time.monotonic()
         self._lock = threading.RLock()
-        self._unpriced = False
 
     @property
     def total(self) -> Spend:
@@ -41,7 +38,6 @@ class Tab:
             spend.seconds, self._clock = now - self._clock, now
             self.journal.add(self.work, spend, row)
             self.own += spend
-            self._unpriced |= self.needs_price and bool(spend.unpriced)
 
     def spend(self, usage: Usage) -> bool:
         """Count a model call. False means that no further one may start."""
@@ -64,8 +60,8 @@ class Tab:
 
     def stop(self, *, episodes: bool = True) -> Paused | None:
         """Why nothing new may start. The cap on episodes spares those that have begun."""
-        if self._unpriced:
-            return Paused(UNKNOWN_PRICE.format(who="a model call or episode"), by_limit=False)
+        if self.limits.max_cost_usd and self.total.unpriced:
+            return Paused(UNKNOWN_PRICE, by_limit=False)
         for name in ("cost_usd", "tokens", "calls", "seconds", "episodes")[: 4 + episodes]:
             cap = getattr(self.limits, f"max_{name}")
             if cap is not None and getattr(self.total, name) >= cap - 1e-9:

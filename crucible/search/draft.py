@@ -39,18 +39,19 @@ def _too_large(what: str) -> Uncommittable:
 
 
 class Draft:
-    def __init__(self, basis: Basis, cell: Cell, secrets: Mapping[str, str]) -> None:
+    def __init__(self, basis: Basis, cell: Cell, secrets: Mapping[str, str], head: str) -> None:
         self.cell = cell
         self._basis = basis
         self._repo = basis.project.repo
         self._secrets = secrets
-        self._head = basis.terms.start
-        self._seen: Differences | None = None
+        self._head = head
+        self._seen: Differences | None = Differences()
         project, tasks = basis.project, basis.project.contract.tasks
         unseen = [tasks.train, tasks.sealed, *env_files(project), *basis.terms.withheld]
         tracked = basis.snapshots.of(self._head, without=basis.terms.isolation.hide).files
         digests = untracked_digests(project, cell.role.access, tracked, unseen)
         self._included = basis.snapshots.untracked(project.root, digests)
+        cell.switch(self.snapshot(head))
 
     def snapshot(self, commit: str) -> Snapshot:
         terms = self._basis.terms

@@ -3,7 +3,7 @@
 from crucible.confine.cell import Cell
 from crucible.contract import CommandProducerTable, GeodeProducerTable, ReplayProducerTable
 from crucible.errors import CrucibleError
-from crucible.measure.lab import Lab, role_of
+from crucible.measure.lab import Lab, require_prices, role_of
 from crucible.measure.tab import Tab
 from crucible.project import Project
 from crucible.search.draft import Draft, Uncommittable
@@ -42,9 +42,10 @@ class Proposer:
         self._journal = lab.journal
         role = role_of(basis, "producer", self._table, variables)
         assay = role_of(basis, "assay", contract.assay, contract.assay.runner().env)
-        self._draft = Draft(basis, Cell(lab.warden, "draft", role), assay.secrets | role.secrets)
-        self._draft.reset(head)
-        lab.require_prices(self._producer.prepare(self._draft.cell))
+        self._draft = Draft(
+            basis, Cell(lab.warden, "draft", role), assay.secrets | role.secrets, head
+        )
+        require_prices(self._producer.prepare(self._draft.cell), contract.limits.max_cost_usd)
 
     def source(self, history: History) -> str | None:
         return self._producer.source(history)
@@ -76,6 +77,7 @@ class Proposer:
             self._producer.propose(self._draft.cell, Assignment(request, source, tab, objection))
             proposal = as_it_stands(final=True)
         except ProducerFailed as failure:
+            self._draft.cell.refuse_full_disk()
             self._journal.keep_note(f"attempt {request.attempt}", str(failure))
             failed = Objection(reason="producer_failed", detail=f"{source} made no proposal")
             proposal = blank.model_copy(update={"objection": failed})

@@ -103,6 +103,12 @@ def test_a_cost_cap_stops_at_an_unknown_price(repo):
     assert len(repo.episodes()) == 1
 
 
+def test_a_cost_cap_stops_at_a_producer_without_a_price(repo):
+    repo.producer("open('agent/policy.md', 'w').write('1')\nprint('{\"usage\": {\"tokens\": 9}}')")
+    repo.count_episodes().set(limits={"max_cost_usd": 5}).commit()
+    assert "cost_usd" in repo.search(code=2).err and not repo.episodes()
+
+
 def test_the_time_limit_ends_episodes_in_flight(repo):
     done = repo.episode("time.sleep(600)").set(limits={"max_seconds": 1}).commit().search()
     assert not done.json and "max_seconds" in done.err

@@ -69,6 +69,7 @@ WAYS_OUT = {
     "seq 300 > agent/policy.md": "too_many_changed_lines",
     "head -c 900000 /dev/zero > agent/blob": "too_many_changed_lines",
     "head -c 40000000 /dev/zero > agent/blob": "too_many_changed_lines",
+    "mkdir -p agent/$(printf 'd/%.0s' $(seq 1500))": "too_many_changed_lines",
     "true": "empty_change",
     "touch evals/run.py; mkdir -p agent/empty": "empty_change",
     "mkdir agent/__pycache__; echo x > agent/__pycache__/a.pyc; echo x > a.log": "empty_change",

@@ -5,7 +5,6 @@ This file runs under the user's own interpreter: standard library only, Python 3
 
 from __future__ import annotations
 
-import errno
 import importlib
 import json
 import os
@@ -83,11 +82,8 @@ def _serve(lane: Lane, episode: Any, metered: bool) -> None:
                 loop = loop or asyncio.new_event_loop()
                 result = loop.run_until_complete(result)
             lane.send({"result": result})
-        except BaseException as error:
-            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-                lane.send({"result": {"status": "infra", "detail": str(error)}})
-            else:
-                lane.send({"crash": _last_words()})
+        except BaseException:
+            lane.send({"crash": _last_words()})
 
 
 def main() -> None:
