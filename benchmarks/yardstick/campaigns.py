@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,11 +12,17 @@ from crucible.promotion import Design, Stored
 from crucible.stats.simulation import Rates, log_odds, play, rates_of
 
 
+class Attempt(NamedTuple):
+    kept: bool
+    episodes: int
+    used: int = 0
+    waves: int = 0
+
+
 class Rule(Protocol):
     """One campaign's judge. It sees rates only to draw episodes from them."""
 
-    def attempt(self, head: Rates, candidate: Rates) -> tuple[bool, int]:
-        """Whether the candidate is kept, and the episodes paid for."""
+    def attempt(self, head: Rates, candidate: Rates) -> Attempt: ...
 
 
 Maker = Callable[[World, np.random.Generator], Rule]
@@ -28,9 +34,9 @@ class Crucible:
     def __init__(self, world: World, random: np.random.Generator, jobs: int = 1) -> None:
         self.world, self.random, self.jobs = world, random, jobs
         self.design = Design(promotion=Promotion(target_gain=world.target), families=world.families)
-        self.stored, self.waves = Stored(), 0
+        self.stored = Stored()
 
-    def attempt(self, head: Rates, candidate: Rates) -> tuple[bool, int]:
+    def attempt(self, head: Rates, candidate: Rates) -> Attempt:
         update = {"stored": self.stored, "seed": int(self.random.integers(2**62))}
         rates = np.array([head, candidate])
 
@@ -39,8 +45,7 @@ class Crucible:
 
         played = play(self.design.model_copy(update=update), trial, self.jobs)
         self.stored = played.referee.stored()
-        self.waves += played.waves
-        return played.kept, played.episodes
+        return Attempt(played.kept, played.episodes, len(played.referee.consumed), played.waves)
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,8 @@ class Result:
     tried: Rates
     kept: Rates
     episodes: Rates
+    used: Rates
+    waves: Rates
 
     @property
     def false_keeps(self) -> tuple[float, float]:
@@ -74,7 +81,7 @@ def ratio(top: Rates, bottom: Rates) -> tuple[float, float]:
 
 def run(world: World, make: Maker, campaigns: int, seed: int) -> Result:
     """Every rule meets the same first heads and the same kinds of candidate."""
-    tried, kept, episodes = np.zeros((3, campaigns, 3))
+    totals = np.zeros((1 + len(Attempt._fields), campaigns, 3))
     weights = world.weights
     for campaign in range(campaigns):
         nature, chance = np.random.default_rng([seed, campaign]).spawn(2)
@@ -85,9 +92,7 @@ def run(world: World, make: Maker, campaigns: int, seed: int) -> Result:
             if head @ weights > world.ceiling:
                 break
             candidate = world.candidate(head, kind, nature)
-            keep, paid = rule.attempt(head, candidate)
-            tried[campaign, kind] += 1
-            kept[campaign, kind] += keep
-            episodes[campaign, kind] += paid
-            head = candidate if keep else head
-    return Result(tried, kept, episodes)
+            attempt = rule.attempt(head, candidate)
+            totals[:, campaign, kind] += (1, *attempt)
+            head = candidate if attempt.kept else head
+    return Result(*totals)

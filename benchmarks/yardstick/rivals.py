@@ -4,6 +4,7 @@ from math import log
 
 import numpy as np
 
+from benchmarks.yardstick.campaigns import Attempt
 from benchmarks.yardstick.worlds import World
 from crucible.stats.simulation import Rates
 
@@ -22,7 +23,7 @@ class Fixed:
         # A cached row is reused for the same seed, so the seeds are the same in every attempt.
         self.seeds = random.random((trials, len(world.weights)))
 
-    def attempt(self, head: Rates, candidate: Rates) -> tuple[bool, int]:
+    def attempt(self, head: Rates, candidate: Rates) -> Attempt:
         paid = self.trials * len(head)
         if not self.cache:
             self.seeds, self.baseline = self.random.random(self.seeds.shape), None
@@ -31,7 +32,7 @@ class Fixed:
         scores = self.measure(candidate)
         if keep := self.accepts(scores - self.baseline):
             self.baseline = scores
-        return keep, paid
+        return Attempt(keep, paid)
 
     def measure(self, rates: Rates) -> Rates:
         """Each family's mean."""
@@ -72,9 +73,9 @@ class PairedBetting:
     def __init__(self, world: World, random: np.random.Generator, trials: int) -> None:
         self.world, self.random, self.trials = world, random, trials
 
-    def attempt(self, head: Rates, candidate: Rates) -> tuple[bool, int]:
+    def attempt(self, head: Rates, candidate: Rates) -> Attempt:
         rates = np.repeat(np.array([head, candidate])[:, None], self.trials, axis=1)
         before, after = self.world.episodes(rates, self.random, self.random.random(rates.shape[1:]))
         wealth = np.log1p(self.STAKE * (after - before)).cumsum()
         wins = np.flatnonzero(wealth >= log(20))
-        return bool(len(wins)), 2 * (int(wins[0]) + 1 if len(wins) else len(wealth))
+        return Attempt(bool(len(wins)), 2 * (int(wins[0]) + 1 if len(wins) else len(wealth)))

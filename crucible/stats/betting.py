@@ -74,7 +74,7 @@ class Bet:
 
         self.settled = 0
         self._sum = self._sizes = self._squares = self._staked = 0.0
-        self._log_wealth = self._log_mirror = self._log_peak = 0.0
+        self.log_wealth = self._log_mirror = self._log_peak = 0.0
         self._lower, self._upper = -inf, inf
 
     def draw(self, index: int) -> tuple[Slot, Slot]:
@@ -96,7 +96,7 @@ class Bet:
         else:
             stake, importance = self._stake(), self._importance[task]
         outcome = importance * (gain + self._margin)
-        self._log_wealth += log1p(stake * outcome)
+        self.log_wealth += log1p(stake * outcome)
         self._log_mirror += log1p(-stake * importance * gain)
         self._staked += stake
         self._sum += outcome
@@ -104,8 +104,8 @@ class Bet:
         self._squares += outcome * outcome
         self.settled += 1
         if self.settled >= self.opening:
-            self._log_peak = max(self._log_peak, self._log_wealth)
-            self._lower = max(self._lower, (self._log_wealth - self._goal) / self._staked)
+            self._log_peak = max(self._log_peak, self.log_wealth)
+            self._lower = max(self._lower, (self.log_wealth - self._goal) / self._staked)
             self._upper = min(self._upper, (self._goal - self._log_mirror) / self._staked)
 
     @property
@@ -116,7 +116,7 @@ class Bet:
     def strength(self) -> float:
         if self.won:
             return self._log_peak / self._goal
-        return min(0.99, max(0, self._log_wealth / self._goal))
+        return min(0.99, max(0, self.log_wealth / self._goal))
 
     @property
     def gain(self) -> float:
@@ -137,7 +137,7 @@ class Bet:
         count = self.settled
         variance = (self._squares + PRIOR_PAIRS * self._prior_variance) / (count + PRIOR_PAIRS)
         edge = max(self._target, self._sum / count - sqrt(variance / count))
-        needed = expm1(min(1, self._goal - self._log_wealth))
+        needed = expm1(min(1, self._goal - self.log_wealth))
         # Graded rewards seldom win a whole point, so a win is taken at its usual size.
         aimed = AIM * needed * (self._sizes + 1) / (self._squares + 1)
         return min(self._limit, BOLDNESS * edge / variance, max(aimed, LEAST_STAKE))

@@ -1,0 +1,3 @@
+from benchmarks.yardstick import section
+
+print(section())

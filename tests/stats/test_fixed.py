@@ -1,0 +1,115 @@
+import random
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from crucible.criteria import Promotion
+from crucible.episodes import Row
+from crucible.errors import CrucibleError
+from crucible.promotion import Stored, check_design, decide, decide_table, sealed_trials
+from crucible.stats.family_tests import sign_flip, sign_flip_p
+from tests.stats.judging import design, pack, pilot, solves, verdict
+
+
+def rows(baseline, candidate):
+    return [
+        Row(arm=arm, task=f"t{n}", trial=0, reward=x, status="infra" if x is None else "scored")
+        for arm, rewards in (("baseline", baseline), ("candidate", candidate))
+        for n, x in enumerate(rewards)
+    ]
+
+
+# GPT-5.4 on tau2 telecom, from the public mangowhoiscloud/geode-eval-artifacts repository.
+@pytest.mark.parametrize("judge", [decide, decide_table])
+@pytest.mark.parametrize(
+    ("baseline", "candidate", "outcome", "figures"),
+    [
+        ([1, 0, 0, 1, 1, 0], [1, 1, 1, 1, 1, 0], "KEEP", (0.5, 0.8333, 0.1667)),
+        ([1, 0, 1, 1, 0, 0], [0, 1, 1, 1, 0, 0], "REJECT", (0.5, 0.5, -0.3333)),
+        ([1, 1, 1, 1, 0, 0], [1, 0, 1, 1, 0, 0], "REJECT", (0.6667, 0.5, -0.3333)),
+        ([1, 1, 1, 1, 1, 1, 0, 1, 0, 0, 1, 0], [1] * 6 + [None] * 6, "INVALID", (None,) * 3),
+    ],
+)
+def test_the_bootstrap_gives_the_published_verdicts(judge, baseline, candidate, outcome, figures):
+    rule = {"method": "bootstrap", "alpha": 0.115, "min_gain": 0.25, "floor": 0.5, "trials": 1}
+    ruling = judge(design(len(baseline), **rule), rows(baseline, candidate))
+    assert ruling.verdict == outcome
+    found = (ruling.baseline_mean, ruling.candidate_mean, ruling.lower_bound)
+    assert found == pytest.approx(figures, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_sign_flip_test_matches_enumeration(seed):
+    chance = random.Random(seed)
+    steps = chance.choice([1, 3, 12, 1_000_003])
+    gains = [chance.randint(-steps, steps) / steps for _ in range(chance.randint(5, 11))]
+    sums = np.array(list(product((1, -1), repeat=len(gains)))) @ gains
+    assert sign_flip_p(gains) == pytest.approx((sums >= sum(gains) - 1e-9).mean(), abs=1e-12)
+    if steps > 12:
+        bound = sign_flip(gains, 0.1, 0).lower_bound
+        assert sign_flip(gains, 0.1, 1e-3 - bound).better
+        assert not sign_flip(gains, 0.1, -1e-3 - bound).better
+
+
+def test_on_single_trials_it_is_the_exact_sign_test_at_any_size():
+    expected = binomtest(1560, 3000, alternative="greater").pvalue
+    assert sign_flip_p([1] * 1560 + [-1] * 1440 + [0] * 7000) == pytest.approx(expected)
+
+
+def test_a_table_goes_from_trial_to_task_to_family():
+    families = {"t0": "a", "t1": "a", **{f"t{n}": f"f{n}" for n in range(2, 6)}}
+    table = rows([0] * 6, [1] * 6)
+    table += [Row(arm="candidate", task="t0", trial=n, reward=0) for n in (5, 6, 7)]
+    ruling = decide_table(design(families, method="fixed"), table)
+    assert (ruling.verdict, ruling.p_value, ruling.pairs) == ("KEEP", 1 / 32, 6)
+    assert ruling.candidate_mean == (4 + (0.25 + 1) / 2) / 5
+
+
+def test_a_table_must_be_whole_and_cannot_be_judged_sequentially():
+    ruling = decide_table(design(6, method="fixed"), rows([0] * 6, [1] * 5))
+    assert (ruling.verdict, ruling.tasks) == ("INVALID", ("t5",))
+    with pytest.raises(CrucibleError, match="chooses its own episodes"):
+        decide_table(design(6), rows([0] * 6, [1] * 6))
+
+
+@pytest.mark.parametrize("method", ["fixed", "bootstrap"])
+def test_a_margin_moves_the_null(method):
+    rule = {"method": method, "trials": 1}
+    assert verdict(design(**rule), solves(6, 6)).reasons == ("no_evidence_of_gain",)
+    assert verdict(design(margin=0.05, **rule), solves(6, 6)).verdict == "KEEP"
+    assert verdict(design(margin=0.05, **rule), solves(12, 4)).reasons == ("worse",)
+
+
+def test_too_few_families_are_refused():
+    check_design(design(5, method="fixed"))
+    with pytest.raises(CrucibleError, match="at least 5"):
+        check_design(design(4, method="fixed"))
+
+
+@pytest.mark.parametrize(("families", "trials", "gain"), [(30, 3, 0.1), (30, 8, 0.1), (10, 4, 0.3)])
+def test_the_stated_power_is_the_simulated_one(families, trials, gain):
+    chance = np.random.default_rng(0)
+    head = chance.uniform(0.05, 0.95 - 1.5 * gain, (400, families))
+    candidate = head + gain * chance.uniform(0.5, 1.5, head.shape)
+    gains = (chance.binomial(trials, candidate) - chance.binomial(trials, head)) / trials
+    stored = Stored.from_rows(
+        Row(arm="baseline", task=str(n), trial=trial, reward=float(chance.random() < rate))
+        for n, rate in enumerate(head[:20].ravel())
+        for trial in range(4)
+    )
+    _, power = sealed_trials(Promotion(target_gain=gain), pack(families), stored, trials)
+    simulated = np.mean([sign_flip_p(each.tolist()) <= 0.05 for each in gains])
+    assert power == pytest.approx(simulated, abs=0.1)
+
+
+def test_sealed_designs():
+    trials, power = sealed_trials(Promotion(), pack(30), Stored(), None)
+    assert 7 <= trials <= 10 and power >= 0.8
+    assert sealed_trials(Promotion(), pack(8), Stored(), None, gain=0.6)[0] <= 5
+    assert sealed_trials(Promotion(), pack(8), pilot(12, 6), None, gain=0.6)[0] == 1
+    with pytest.raises(CrucibleError, match="Raise or remove"):
+        sealed_trials(Promotion(), pack(12), Stored(), 1)
+    with pytest.raises(CrucibleError, match="Add sealed tasks"):
+        sealed_trials(Promotion(), pack(8), pilot(12, 6), None)

@@ -1,0 +1,163 @@
+import random
+import subprocess
+import sys
+from functools import cache
+from itertools import product
+from math import exp, prod
+
+import pytest
+
+from benchmarks.yardstick.campaigns import Crucible, run
+from benchmarks.yardstick.hazards import HAZARDS, false_keeps
+from benchmarks.yardstick.worlds import AIRLINE
+from crucible.episodes import digest
+from crucible.promotion import RULE_VERSION, Referee, Stored, decide
+from crucible.stats.betting import Bet
+from crucible.stats.pairs import task_weights
+from tests.stats.judging import design, judged, luck, number, pilot, rates, row, solves, verdict
+
+
+@pytest.mark.parametrize("tasks", [1, 6, 8, 12])
+def test_an_obvious_deterministic_gain_is_kept_with_every_task_paired(tasks):
+    referee = judged(design(tasks), solves(tasks // 3, tasks))
+    kept = referee.verdict()
+    assert kept.verdict == "KEEP"
+    assert kept.episodes_used <= 48
+    assert 0 <= kept.lower_bound <= kept.improvement <= kept.upper_bound
+    assert kept.p_value <= 0.05 and kept.trace[-1].strength >= 1
+    assert len({(each.arm, each.task) for each in referee.consumed}) == 2 * tasks
+
+
+@pytest.mark.parametrize("tasks", [6, 12, 40, 300])
+def test_a_deterministic_evaluation_is_not_run_over_and_over(tasks):
+    stored, spent = Stored(), []
+    for seed in range(5):
+        referee = judged(design(tasks, seed=seed, stored=stored), solves(tasks // 2, tasks // 2))
+        assert referee.verdict().reasons == ("no_evidence_of_gain",)
+        stored = referee.stored()
+        spent.append(len(referee.consumed))
+    assert max(spent) <= 80
+    assert tasks > 12 or spent[-1] <= 16
+
+
+def test_a_loser_is_dropped_without_baseline_episodes_and_without_paired_figures():
+    dropped = verdict(design(40, stored=pilot(40, 25)), solves(25, 5))
+    assert (dropped.reasons, dropped.pairs) == (("no_evidence_of_gain",), 0)
+    assert dropped.episodes_used <= 16 and dropped.screening_estimate < 0
+    assert dropped.baseline_mean is dropped.improvement is dropped.lower_bound is None
+
+
+def test_worse_needs_paired_evidence():
+    assert verdict(design(), solves(12, 0)).reasons == ("worse",)
+
+
+def test_stored_rates_are_never_evidence():
+    for seed in range(10):
+        assert verdict(design(seed=seed, stored=pilot(12, 0)), solves(9, 9)).verdict == "REJECT"
+
+
+def test_families_count_equally():
+    families = {f"t{n}": f"t{n}" if n < 4 else "large" for n in range(44)}
+
+    def episode(slot):
+        return (number(slot) < 4) == (slot.arm == "baseline")
+
+    assert verdict(design(families), episode).verdict == "REJECT"
+    kept = verdict(design(families), lambda slot: not episode(slot))
+    assert (kept.verdict, kept.improvement) == ("KEEP", 0.6)
+
+
+def test_a_margin_accepts_a_tie_and_refuses_a_loss():
+    tie = verdict(design(margin=0.1), solves(6, 6))
+    assert tie.verdict == "KEEP" and -0.1 <= tie.lower_bound < 0
+    assert verdict(design(margin=0.1), solves(6, 3)).verdict == "REJECT"
+
+
+def test_min_gain_and_floor():
+    assert verdict(design(floor=0.9), solves(2, 9)).reasons == ("below_floor",)
+    assert verdict(design(min_gain=0.55), solves(2, 8)).reasons == ("below_min_gain",)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_guesses_order_and_storage_never_change_a_verdict(seed):
+    chance = random.Random(seed)
+    families = {f"t{n}": f"f{chance.randrange(15)}" for n in range(chance.randint(1, 30))}
+    stored = judged(design(families), rates(0.4, 0.4)).stored() if seed % 3 else Stored()
+    plain = design(families, seed=seed, stored=stored)
+    skill = rates(0.4, chance.choice([0.2, 0.4, 0.6, 0.8]), seed)
+
+    def episode(slot):
+        return {"status": "crash"} if luck(slot, "crash") < 0.03 else skill(slot)
+
+    eager, rows = Referee(type(plain).model_validate_json(plain.model_dump_json())), {}
+    while wanted := eager.wanted():
+        guesses = eager.ahead(count := chance.randrange(80))
+        assert len(guesses) <= count and len({*wanted, *guesses}) == len(wanted) + len(guesses)
+        rows |= {slot: row(slot, episode(slot)) for slot in (*wanted, *guesses)}
+        eager.consume(rows)
+    expected = judged(plain, episode)
+    assert eager.verdict() == expected.verdict() and eager.stored() == expected.stored()
+    assert len({each.slot for each in eager.consumed}) == len(eager.consumed)
+    assert decide(plain, chance.sample(list(rows.values()), len(rows))) == expected.verdict()
+
+
+def test_no_attempt_passes_its_worst_case():
+    for seed in range(20):
+        referee = judged(design(20, seed=seed, power=0.999), rates(0.4, 0.43, seed))
+        assert len(referee.consumed) <= referee.most_episodes
+
+
+def test_the_bet_is_fair_when_gains_and_losses_cancel():
+    weights = task_weights({"a": "x", "b": "y", "c": "y"})
+    wins = {"a": 0.7, "b": 0.1, "c": 0.5}  # otherwise a loss: the family means are +0.4 and -0.4
+    interest = {"a": 2, "b": 1, "c": 0.5}
+    terms = {"alpha": 1e-6, "target": 0.3, "margin": 0, "pair_variance": 0.5, "opening_limit": 0.9}
+
+    @cache
+    def expected_wealth(seed, pairs):
+        total = 0
+        for outcomes in product((1, -1), repeat=pairs):
+            bet = Bet(weights, interest, seed=seed, **terms)
+            chances = [wins[bet.draw(n)[0].task] for n in range(pairs)]
+            for outcome in outcomes:
+                bet.settle(outcome)
+            chance = prod(p if d > 0 else 1 - p for p, d in zip(chances, outcomes, strict=True))
+            total += chance * exp(bet.log_wealth)
+        return total
+
+    opening = Bet(weights, interest, seed=0, **terms).opening
+    assert expected_wealth(0, opening) <= 1
+    later = sum(expected_wealth(seed, opening + 1) for seed in range(300)) / 300
+    assert later == pytest.approx(expected_wealth(0, opening), abs=0.02)
+
+
+def test_the_yardstick():
+    result = run(AIRLINE, Crucible, 200, seed=11)
+    assert result.power[0] > 0.76 and result.false_keeps[0] < 0.02 and result.cost[0] < 850
+
+
+@pytest.mark.parametrize("word", ["30 points low", "swings", "most often"])
+def test_hazards_stay_near_or_below_alpha(word):
+    (hazard,) = (hazard for name, hazard in HAZARDS.items() if word in name)
+    assert sum(false_keeps(hazard, 250, seed=3)) <= 17
+
+
+def test_recorded_verdicts_recompute():
+    """If this fails, old records no longer verify: raise RULE_VERSION along with the digest."""
+    stored, seen = Stored(), []
+    for seed, skill in enumerate([0.4, 0.3, 0.55, 0.55, 0.8]):
+        referee = judged(design(20, seed=seed, stored=stored), rates(0.4, skill, seed))
+        stored = referee.stored()
+        seen += [referee.verdict().model_dump(), stored.model_dump()]
+    for method in ("fixed", "bootstrap"):
+        seen.append(verdict(design(30, method=method, trials=3), rates(0.4, 0.5)).model_dump())
+    assert (RULE_VERSION, digest(seen)[:12]) == (1, "1d2f254accfa")
+
+
+def test_the_sequential_rule_needs_neither_numpy_nor_scipy():
+    code = (
+        "import sys; from tests.stats.judging import *\n"
+        "assert judged(design(), solves(2, 12)).stored().rates\n"
+        "assert not {'numpy', 'scipy'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=__file__.rpartition("/tests/")[0])
