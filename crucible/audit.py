@@ -56,7 +56,7 @@ def audit_campaign(repo: pygit2.Repository, name: str) -> History:
         raise Damaged(f"the ref {refs.LOGS}{name} is missing")
     first, terms = history.records[0], history.terms
     _expect(first, terms.name == name, f"contract.json names the campaign {terms.name!r}")
-    _expect(first, first.manifest.keeps == (terms.start,), "contract.json has another start")
+    _expect(first, first.manifest.keeps[:1] == (terms.start,), "contract.json has another start")
     _audit_terms(first, terms, history.train)
     stored, head = Stored.from_rows(history.pilot_rows()), terms.start
     preflight, attempts = Preflight(repo, terms), iter(enumerate(history.attempts, 1))

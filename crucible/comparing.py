@@ -13,6 +13,7 @@ from crucible.inputs.tasks import parse_tasks
 from crucible.measure.lab import Running, open_lab, rows_to_carry
 from crucible.project import Project, locate, read_contract
 from crucible.promotion import Stored
+from crucible.search.campaign import note_uncommitted
 from crucible.search.preflight import NO_CHANGE, changed_paths, is_off_limits
 from crucible.store import refs
 from crucible.store.chain import Content, write_record
@@ -46,6 +47,8 @@ def run_comparison(
     repo, root, path = locate(contract)
     old, new = commit_at(repo, base), commit_at(repo, head)
     basis = _basis_at(repo, root, path, str(old.id), str(new.id), running.watcher)
+    if head == "HEAD":
+        note_uncommitted(basis.project, running.watcher)
     changed = changed_paths(old.tree.diff_to_tree(new.tree))
     asked = [basis.terms.model_dump(mode="json", exclude={"start"}), no_worse_than]
     key = digest([str(old.tree_id), str(new.tree_id), *asked])[:16]

@@ -1,6 +1,8 @@
 """Works out the terms that a measurement is frozen to, and holds a campaign to its own."""
 
+import json
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,28 +84,35 @@ def draw_up(
     return Basis(project, terms, tasks, pack, snapshots)
 
 
-def hold_to(frozen: Terms, today: Terms) -> None:
-    """Refuse terms that differ from a campaign's, and show how."""
+def changes(frozen: Terms, today: Terms) -> list[str]:
+    """How the terms differ from a campaign's, in words."""
     old, new = (dict(_leaves(terms.model_dump(include=FROZEN), "")) for terms in (frozen, today))
-    changes = [
-        f"{key}: {old.get(key)!r} -> {new.get(key)!r}"
+    found = [
+        f"{key}: {_shown(old.get(key))} -> {_shown(new.get(key))}"
         for key in sorted(old.keys() | new.keys())
         if old.get(key) != new.get(key)
     ]
     if frozen.train != today.train:
-        changes.append("tasks.train: the train pack's content differs")
+        found.append("tasks.train: the train pack's content differs")
     if frozen.sealed and today.sealed and frozen.sealed != today.sealed:
-        changes.append("tasks.sealed: the sealed pack's content differs")
+        found.append("tasks.sealed: the sealed pack's content differs")
     if frozen.rule_version != today.rule_version:
-        changes.append(
-            f"the decision rule's version: {frozen.rule_version} -> {today.rule_version}"
-        )
-    if changes:
-        listed = "".join(f"\n  {change}" for change in changes[:20])
+        found.append(f"the decision rule's version: {frozen.rule_version} -> {today.rule_version}")
+    return found
+
+
+def hold_to(frozen: Terms, today: Terms) -> None:
+    if found := changes(frozen, today):
+        listed = "".join(f"\n  {change}" for change in found[:20])
         raise CrucibleError(
             f"The campaign {frozen.name!r} is frozen, but this has changed:{listed}\n"
             "Undo the change, or give the contract a new `name` to start another campaign."
         )
+
+
+def _shown(value: object) -> str:
+    text = "unset" if value is None else json.dumps(value, ensure_ascii=False)
+    return re.sub("([0-9a-f]{10})[0-9a-f]{30,}", r"\1", text)
 
 
 def env_files(project: Project) -> list[str | None]:

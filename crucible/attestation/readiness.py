@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from crucible.episodes import Arm, Slot, Task
 from crucible.errors import CrucibleError
 from crucible.freeze import Basis, copies, load_pack
-from crucible.measure.lab import Lab, spend_of
+from crucible.measure.lab import Lab
 from crucible.measure.tab import Tab
 from crucible.packs import Pack
 from crucible.promotion import sealed_trials
@@ -41,7 +41,7 @@ def choose_trials(basis: Basis, history: History, pack: Pack) -> tuple[int, floa
 
 def check_limits(lab: Lab, history: History, episodes: int) -> None:
     """Refuse a measurement that the campaign's limits would cut short, judging by train."""
-    limits, spent = lab.basis.project.contract.limits, spend_of(history.rulings)
+    limits, spent = lab.basis.project.contract.limits, history.spent()
     rows = history.keeps[-1].rows()
     for name in ("episodes", "cost_usd", "tokens", "calls"):
         each = sum(getattr(row.usage, name, 1) or 0 for row in rows) / len(rows)

@@ -9,7 +9,7 @@ from crucible.attestation.registry import Registry
 from crucible.audit import audit_campaign
 from crucible.episodes import Task
 from crucible.errors import CrucibleError, Paused
-from crucible.measure.lab import Lab, Measured, Running, open_lab, spend_of
+from crucible.measure.lab import Lab, Measured, Running, open_lab
 from crucible.measure.tab import Tab
 from crucible.packs import Pack
 from crucible.project import Project
@@ -99,7 +99,7 @@ class _Attestation:
     def get_ready(self, head: str) -> None:
         self.lab.check(self.history.terms.start)
         self.lab.load(self.history.terms.start, head)
-        canary(self.lab, self.history, self.lab.tab(CANARY, spend_of(self.history.rulings)))
+        canary(self.lab, self.history, self.lab.tab(CANARY, self.history.spent()))
 
     def measure(self, commit: str, burn: Burn) -> SealedRuling:
         design, tab = self.history.terms.sealed_design(self.pack, burn.trials), self.tab(commit)
@@ -125,7 +125,7 @@ class _Attestation:
         self.lab.journal.sync()
 
     def tab(self, commit: str) -> Tab:
-        return self.lab.tab(commit, spend_of(self.history.rulings) + self.lab.journal.spent(CANARY))
+        return self.lab.tab(commit, self.history.spent() + self.lab.journal.spent(CANARY))
 
     def record(self, commit: str, burn: Burn, measured: Measured, tab: Tab) -> SealedRuling:
         history, journal = self.history, self.lab.journal

@@ -13,7 +13,7 @@ from crucible.errors import CrucibleError
 from crucible.measure.assays import BUILT_IN, assay_kinds
 from crucible.project import locate
 from crucible.report.text import one_line
-from crucible.scaffold.draft import Answers, Draft
+from crucible.scaffold.draft import Answers, Draft, surface_path
 from crucible.scaffold.presets import DEFAULT_MODEL, PRESETS
 from crucible.scaffold.templates import ready_contracts
 
@@ -57,14 +57,21 @@ def command(contract: Path | None, interactive: bool | None, **flags: Any) -> No
         raise CrucibleError(f"{path} exists. Edit it, or name another file with --contract.")
     answers = Answers(**flags)
     if sys.stdin.isatty() if interactive is None else interactive:
-        _ask(answers)
+        _ask(answers, root)
     _check_flags(answers)
     draft = Draft(answers, root, path)
     draft.files.write()
     _tell(draft, f" --contract {shlex.quote(str(contract))}" if contract else "")
 
 
-def _ask(answers: Answers) -> None:
+def _ask(answers: Answers, root: Path) -> None:
+    def surface(text: str) -> str:
+        try:
+            surface_path(root, text)
+        except CrucibleError as error:
+            raise click.UsageError(str(error).removeprefix("--surface ")) from error
+        return text
+
     if not (answers.assay or answers.entry or answers.command):
         answers.assay = click.prompt("How is an episode run?", "python", type=ASSAY)
         example = "(empty: write an example)"
@@ -76,7 +83,7 @@ def _ask(answers: Answers) -> None:
     if own and not answers.tasks:
         answers.tasks = click.prompt("Your tasks (JSON Lines, JSON or CSV)", type=FILE)
     if own and not answers.surface:
-        answers.surface = (click.prompt("The file or folder that may change"),)
+        answers.surface = (click.prompt("The file or folder that may change", value_proc=surface),)
     ready = ready_contracts(answers.assay or "")
     if ready and not answers.domain:
         answers.domain = click.prompt("Which domain?", type=click.Choice(ready))

@@ -1,5 +1,6 @@
 """Shows a running command: a live view on a terminal, plain lines elsewhere."""
 
+import shutil
 import sys
 import textwrap
 import threading
@@ -104,7 +105,11 @@ class LiveView(Watcher):
         summary = ", ".join(filter(None, [*facts, labels(ruling.labels)]))
         sentence = explain(ruling, kind=self._kind, margin=self._margin)
         heading = f"{f'Attempt {number}: ' if number else ''}{badge(ruling.verdict)} ({summary})"
-        return "\n  ".join(filter(None, [heading, one_line(ruling.detail or ""), sentence]))
+        width = shutil.get_terminal_size().columns - 3 if sys.stdout.isatty() else sys.maxsize
+        parts = (one_line(ruling.detail or ""), sentence)
+        return "\n  ".join(
+            [heading, *(line for part in parts for line in textwrap.wrap(part, width))]
+        )
 
     def _say(self, text: str, *, err: bool = False) -> None:
         if self._status:
@@ -151,11 +156,9 @@ def _spending(tab: Tab) -> str:
     def against(amount: float, cap: float | None, form: str) -> str:
         return form.format(amount) + (f" of {form.format(cap)}" if cap else "")
 
-    parts = [f"spent {against(total.episodes, limits.max_episodes, '{:,}')} episodes"]
+    parts = [f"episodes in all: {against(total.episodes, limits.max_episodes, '{:,}')}"]
     if total.tokens or limits.max_tokens:
         parts.append(f"{against(total.tokens, limits.max_tokens, '{:,}')} tokens")
-    if total.unpriced:
-        parts.append("cost unknown")
-    elif total.priced or limits.max_cost_usd:
+    if not total.unpriced and (total.priced or limits.max_cost_usd):
         parts.append(against(total.cost_usd, limits.max_cost_usd, "${:,.2f}"))
     return ", ".join(parts)

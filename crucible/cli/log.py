@@ -33,7 +33,7 @@ def command(contract: Path | None, name: str | None, as_json: bool) -> None:
         lines += [*terminal.table(HEADER, [_cells(ruling) for ruling in history.rulings]), ""]
     if history.pending:
         lines.append(f"Attempt {len(history.attempts) + 1} has no verdict yet: `crucible search`.")
-    spent = campaign.spent(campaign.total_episodes(history), campaign.total_usage(history))
+    spent = campaign.total(history)
     click.echo("\n".join([*lines, campaign.standing(history), f"Spent {spent}."]))
 
 

@@ -5,8 +5,9 @@ import click
 from crucible.cli import options
 from crucible.cli.live import LiveView
 from crucible.errors import Paused
-from crucible.measure.lab import Running, spend_of
+from crucible.measure.lab import Running
 from crucible.project import open_project
+from crucible.report.campaign import total
 from crucible.report.text import count
 from crucible.search.supervisor import search
 from crucible.store.history import History
@@ -15,6 +16,8 @@ ENDINGS = {
     "attempts": "To try more, run `crucible search --attempts N` with a higher N.",
     "producer_done": "The producer has nothing left to propose.",
     "invalid_streak": "Stopped after a streak of INVALID attempts. Mend the cause and run again.",
+    "evaluation_broken": "No episode has been scored yet. Mend the evaluation or the contract, "
+    "commit, and run again: the campaign then starts afresh.",
 }
 
 
@@ -53,15 +56,18 @@ def command(
             advice = str(pause)
     history = History.find(project.repo, project.contract.name)
     assert history
-    episodes = spend_of(attempt.ruling for attempt in history.attempts).episodes
+    if history.never_scored:
+        advice = ENDINGS["evaluation_broken"]
+    elif history.attestation:
+        advice = "It has been attested: to confirm later changes, start a new campaign with --from."
     click.echo(
         f"\n{history.name}: {count(len(history.attempts), 'attempt')}, {len(history.keeps)} kept, "
-        f"{count(episodes, 'episode')}. {advice}",
+        f"{total(history)}. {advice}",
         err=as_json,
     )
     if history.keeps and not history.attestation:
         click.echo("Confirm the gain on unseen tasks with `crucible attest --sealed`.", err=as_json)
-    if ending == "invalid_streak":
+    if ending in ("invalid_streak", "evaluation_broken"):
         raise SystemExit(options.EXIT_CODES["INVALID"])
     if require_keep and not history.keeps:
         raise SystemExit(options.EXIT_CODES["REJECT"])

@@ -5,18 +5,20 @@ from pathlib import Path
 from typing import TextIO, get_args
 
 import click
+import pygit2
 
 from crucible.cli import options
 from crucible.episodes import Arm
 from crucible.errors import CrucibleError
-from crucible.project import open_history
+from crucible.project import locate, open_history
 from crucible.report.detail import Detail
 from crucible.report.transcripts import Transcripts
-from crucible.store.history import Attempt, Attestation, History
+from crucible.store import refs
+from crucible.store.history import Attempt, Attestation, Comparison, History, standalone_records
 
 
 @click.command()
-@click.argument("which", metavar="[ATTEMPT|sealed]", required=False)
+@click.argument("which", metavar="[ATTEMPT|sealed|compare]", required=False)
 @options.contract
 @options.name
 @click.option("--all", "every_family", is_flag=True, help="List every family.")
@@ -47,20 +49,30 @@ def command(
     trajectories: TextIO | None,
     as_json: bool,
 ) -> None:
-    """Show one attempt, by default the latest: its verdict, results, cost and diff."""
-    history = open_history(contract, name)
-    measurement = _find(history, which)
+    """Show one attempt, by default the latest: its verdict, results, cost and diff.
+
+    `sealed` shows the attestation, and `compare` the latest comparison.
+    """
+    history = None if which == "compare" else open_history(contract, name)
+    repo = history.repo if history else locate(contract)[0]
+    measurement = _find(history, which) if history else _latest_comparison(repo)
     if task is None and trial is None and trajectories is None:
         detail = Detail(history, measurement)
         click.echo(detail.as_json() if as_json else "\n".join(detail.lines(every_family)))
         return
-    transcripts = Transcripts(history, measurement, arm, task, trial)
+    transcripts = Transcripts(repo, measurement, arm, task, trial)
     if trajectories or as_json:
         click.echo(json.dumps(transcripts.results()), file=trajectories)
     else:
         click.echo(transcripts.as_text())
     if transcripts.without:
         click.echo(f"Left out {transcripts.without:,} episode(s) without a trajectory.", err=True)
+
+
+def _latest_comparison(repo: pygit2.Repository) -> Comparison:
+    if not (records := standalone_records(repo, refs.COMPARISONS)):
+        raise CrucibleError("Nothing has been compared here: `crucible compare BASE HEAD`.")
+    return Comparison(records[-1])
 
 
 def _find(history: History, which: str | None) -> Attempt | Attestation:
@@ -71,5 +83,5 @@ def _find(history: History, which: str | None) -> Attempt | Attestation:
     if which is None:
         return history.attempt(len(history.attempts) or 1)
     if not which.isdecimal():
-        raise CrucibleError(f"{which!r} is neither an attempt's number nor `sealed`.")
+        raise CrucibleError(f"{which!r} is neither an attempt's number nor `sealed` or `compare`.")
     return history.attempt(int(which))

@@ -72,7 +72,13 @@ class Exit:
             how = f"was killed by a signal ({signal.strsignal(-self.code)})"
         else:
             how = f"exited with {self.code}"
-        last_words = "\n".join((self.stderr.strip() or self.stdout.strip()).splitlines()[-8:])
+        lines = (self.stderr.strip() or self.stdout.strip()).splitlines()
+        # Node and Java put the cause above a long stack, Python below it.
+        stack = [line for line in lines if line.lstrip().startswith("at ")]
+        frames = set(stack[3:])
+        last_words = "\n".join(
+            [line for line in lines if line.strip() and line not in frames][-16:]
+        )
         return f"{how}:\n{last_words}" if last_words else how
 
 

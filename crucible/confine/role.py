@@ -4,15 +4,18 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from pygit2.enums import FileMode
+
 from crucible.assay import Access
 from crucible.confine import landlock, paths
 from crucible.errors import CrucibleError
+from crucible.store.snapshot import Entry
 
 ALWAYS_PASSED = ("PATH", "LANG", "LC_ALL", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR")
 SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH", re.IGNORECASE)
@@ -86,7 +89,7 @@ class Role:
             text = f"{text[:NOTE_ENDS]} … {text[-NOTE_ENDS:]}"
         if self.confined and re.search("permission denied|EACCES|read-?only", text, re.IGNORECASE):
             return f"{text}\nTo allow a path, add it to `read` or `write` under {table}."
-        if re.search("No such file|can't open file|No module named", text):
+        if re.search("No such file|can't open file|No module named|Cannot find module", text):
             return (
                 f"{text}\nOnly committed files are there. For untracked ones, "
                 f"add them to `include` under {table}."
@@ -95,9 +98,13 @@ class Role:
             return f"{text}\nTo pass a variable on, set `env` or `env_file` under {table}."
         return text
 
-    def program(self, name: str, tracked: bool) -> str:
+    def program(self, name: str, files: Mapping[str, Entry]) -> str:
         """Where a command's first word is found: in the worktree, the checkout or the PATH."""
-        if tracked:
+        if entry := files.get(os.path.normpath(name)) if "/" in name else None:
+            if entry[0] == FileMode.BLOB:
+                raise CrucibleError(
+                    f"[{self.table}]: {name} is not executable. Run `chmod +x` on it and commit."
+                )
             return name
         place = str(self.path(name)) if "/" in name else name
         if found := shutil.which(place, path=self.environment.get("PATH")):

@@ -41,7 +41,9 @@ def _from_records(records: Iterable[Record]) -> Results:
     rows = [(record, record.take_name("status").lower()) for record in records]
     if rows and not any(record.has("reward") for record, _ in rows):
         first = rows[0][0]
-        raise first.error(f"no `reward` among the fields {', '.join(first.fields):.200}.")
+        raise first.error(
+            f"no `reward` among the fields {', '.join(first.fields):.200}. Rename one."
+        )
     # "failed" is a grade beside "passed". Alone, it may as well mean that the run broke.
     graded = _PASSED | _FAILED if any(status in _PASSED for _, status in rows) else set()
     finished = _FINISHED | graded

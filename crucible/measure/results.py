@@ -57,6 +57,8 @@ def read_result(value: Any, *, metered: bool) -> Result:
         if status == "infra" or (metered and status in ("pause", "stopped")):
             result.status, result.note = status, str(fields.get("detail", "no detail given"))
             return result
+        if "reward" not in fields:
+            raise ValueError(f"the result has no `reward` among {reprlib.repr(list(fields))}")
         result.checks = _checks(fields.get("checks") or {})
         result.reward = _reward(fields.get("reward"))
     except ValueError as error:

@@ -108,7 +108,7 @@ class Station:
 
     def _prepare(self, snapshot: Snapshot) -> None:
         first, *rest = self._runner.command or (self._runner.python or sys.executable,)
-        program = self._role.program(first, os.path.normpath(first) in snapshot.files)
+        program = self._role.program(first, snapshot.files)
         self._argv = [program, *(rest if self._runner.command else [f"{BOOT}/crucible_worker.py"])]
         needed = [BOOT, *self._runner.read, *self._runner.answers]
         needed += paths.of_command(self._argv)

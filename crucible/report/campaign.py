@@ -1,10 +1,8 @@
 """A campaign as every view tells it: where it stands, what it cost, and its diffs."""
 
-import pygit2
-
 from crucible.episodes import Usage
 from crucible.report.text import count, gain, money
-from crucible.store.history import Attempt, History
+from crucible.store.history import History
 from crucible.store.records import Ruling
 
 
@@ -26,12 +24,9 @@ def standing(history: History) -> str:
     return f"{opening} {outcome}{later}"
 
 
-def total_usage(history: History) -> Usage:
-    return Usage.total(ruling.usage for ruling in history.rulings)
-
-
-def total_episodes(history: History) -> int:
-    return sum(ruling.episodes for ruling in history.rulings)
+def total(history: History) -> str:
+    spend = history.spent()
+    return spent(spend.episodes, spend.usage)
 
 
 def spent(episodes: int, usage: Usage) -> str:
@@ -42,20 +37,3 @@ def spent(episodes: int, usage: Usage) -> str:
 def anonymous(ruling: Ruling) -> Ruling:
     """The ruling without the ids of its tasks."""
     return ruling.model_copy(update={"tasks": ()})
-
-
-def diff(history: History, attempt: Attempt) -> str:
-    """The attempt's change. A candidate that overwrote a withheld file does not reveal it."""
-    proposal, terms = attempt.proposal, history.terms
-    if proposal.candidate is None:
-        return ""
-    withheld = tuple(f"{path}/" for path in terms.withheld)
-
-    def text(patch: pygit2.Patch) -> str:
-        path = patch.delta.old_file.path
-        if f"{path}/".startswith(withheld):
-            return f"diff --git a/{path} b/{path}\n(withheld)\n"
-        return patch.data.decode(errors="replace")
-
-    changes = history.repo.diff(proposal.parent, proposal.candidate)
-    return "".join(text(patch) for patch in changes if patch)

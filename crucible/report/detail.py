@@ -1,4 +1,4 @@
-"""One attempt or attestation in full."""
+"""One attempt, attestation or comparison in full."""
 
 import json
 from contextlib import closing
@@ -6,7 +6,8 @@ from contextlib import closing
 from crucible.episodes import Usage
 from crucible.report import campaign, terminal, text
 from crucible.report.breakdown import FamilyResult, by_family, pass_k, usage_by_role
-from crucible.store.history import Attempt, Attestation, History
+from crucible.report.sentence import Kind
+from crucible.store.history import Attempt, Attestation, Comparison, History
 from crucible.store.journal import Journal
 from crucible.store.repository import state_dir
 
@@ -14,10 +15,23 @@ MOST_FAMILIES = 20
 
 
 class Detail:
-    def __init__(self, history: History, measurement: Attempt | Attestation) -> None:
+    def __init__(
+        self, history: History | None, measurement: Attempt | Attestation | Comparison
+    ) -> None:
         self.ruling = measurement.ruling
         self.attempt = attempt = measurement if isinstance(measurement, Attempt) else None
-        pack = measurement.pack if isinstance(measurement, Attestation) else history.train
+        self.kind: Kind = "search"
+        self.diff, self.note, self.margin = "", None, 0.0
+        if isinstance(measurement, Attestation):
+            self.kind, self.title, pack = "attest", "Sealed tasks", measurement.pack
+        elif isinstance(measurement, Comparison):
+            self.kind, self.title, pack = "compare", "Comparison", measurement.train
+            self.margin = measurement.question.margin
+        else:
+            assert history
+            self.title, pack = f"Attempt {measurement.number}", history.train
+            self.diff = history.diff(measurement.proposal)
+            self.note = _last_words(history, measurement)
         families, rows = pack.families, measurement.rows()
         arms = {arm: [row for row in rows if row.arm == arm] for arm in ("baseline", "candidate")}
         self.families = by_family(arms["baseline"], arms["candidate"], families)
@@ -25,8 +39,6 @@ class Detail:
         self.pass_k = {arm: pass_k(own, families) for arm, own in admissible.items()}
         producer = attempt.proposal.usage if attempt else Usage()
         self.usage = usage_by_role(measurement.all_rows(), producer)
-        self.diff = campaign.diff(history, attempt) if attempt else ""
-        self.note = _last_words(history, attempt) if attempt else None
 
     def as_json(self) -> str:
         more = {
@@ -42,8 +54,8 @@ class Detail:
         source = (attempt.proposal.source or attempt.proposal.producer) if attempt else ""
         first, *rest = terminal.verdict_lines(
             ruling,
-            "search" if attempt else "attest",
-            margin=0,
+            self.kind,
+            self.margin,
             Detail=text.one_line(ruling.detail or ""),
             Spent=campaign.spent(ruling.episodes, ruling.usage),
             Commits=f"{ruling.baseline[:10]} → {(ruling.candidate or 'none')[:10]}",
@@ -52,7 +64,7 @@ class Detail:
             Labels=text.labels(ruling.labels),
         )
         blocks = [
-            [f"{f'Attempt {attempt.number}' if attempt else 'Sealed tasks'}: {first}", *rest],
+            [f"{self.title}: {first}", *rest],
             [f"  | {line}" for line in text.excerpt(self.note)] if self.note else [],
             self._pass_k_table(),
             self._family_table(None if every_family else MOST_FAMILIES),

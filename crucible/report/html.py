@@ -23,7 +23,8 @@ class Column(NamedTuple):
 
 
 def page(history: History) -> str:
-    rulings, usage = history.rulings, campaign.total_usage(history)
+    rulings, spend = history.rulings, history.spent()
+    usage = spend.usage
     with charts.style():
         traces = charts.Traces()
         template = _environment().get_template("report.html")
@@ -32,13 +33,13 @@ def page(history: History) -> str:
             terms=history.terms,
             standing=campaign.standing(history),
             sealed=history.attestation and campaign.anonymous(history.attestation.ruling),
-            episodes=campaign.total_episodes(history),
+            episodes=spend.episodes,
             usage=usage,
             gains=rulings and charts.gains(rulings),
             spend=rulings and charts.spend(rulings, priced=bool(usage.cost_usd)),
             colours=charts.COLOURS,
             trace=traces.draw,
-            diff=lambda attempt: campaign.diff(history, attempt),
+            diff=lambda attempt: history.diff(attempt.proposal),
             most_families=MOST_FAMILIES,
             **_from_rows(history),
         )

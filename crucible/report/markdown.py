@@ -48,7 +48,7 @@ def summary(comparison: Comparison) -> str:
 
 def report(history: History) -> str:
     """A whole campaign, with the diffs that were kept."""
-    spent = campaign.spent(campaign.total_episodes(history), campaign.total_usage(history))
+    spent = campaign.total(history)
     blocks = [
         f"# Crucible: {code(history.name)}",
         campaign.standing(history),
@@ -72,7 +72,7 @@ def report(history: History) -> str:
     header = ("Attempt", "Verdict", "Reasons", "Gain", "Bounds", "Episodes")
     blocks += ["## Attempts", _table(header, rows)]
     for attempt in history.keeps:
-        diff = "\n".join(text.excerpt(campaign.diff(history, attempt)))
+        diff = "\n".join(text.excerpt(history.diff(attempt.proposal)))
         fence = _fence(diff, 3)
         blocks += [
             f"### Attempt {attempt.number}: KEEP",

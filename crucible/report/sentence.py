@@ -97,6 +97,10 @@ def explain(verdict: Verdict, *, kind: Kind = "search", margin: float = 0) -> st
     elif "cost_unknown" in verdict.reasons and reason == "budget_exceeded":
         why = "The attempt's cost is unknown, so `[budget]` cannot be shown to hold"
         advice = "report `cost_usd`, or budget tokens instead"
+    elif kind == "compare" and reason == "empty_change":
+        why, advice = "The two commits hold the same files", "commit the change first"
+    elif kind != "score" and reason == "task_coverage_incomplete":
+        advice = "mend the fault, then measure the same change again"
     elif kind == "score" and reason == "infrastructure_contamination":
         advice = _RERUN
     if kind == "attest":
@@ -104,7 +108,7 @@ def explain(verdict: Verdict, *, kind: Kind = "search", margin: float = 0) -> st
     estimate = verdict.screening_estimate
     why = why.format(
         verdict=verdict.verdict,
-        tasks=f" ({some(verdict.tasks)})" if verdict.tasks and kind != "attest" else "",
+        tasks=_named(verdict.tasks) if kind != "attest" else "",
         figures=_figures(verdict),
         candidate=mean(verdict.candidate_mean),
         check=one_line(check),
@@ -119,6 +123,10 @@ def _why_it_passed(verdict: Verdict, kind: Kind, margin: float) -> str:
     if margin or (verdict.lower_bound or 0) < 0 or (verdict.improvement or 0) <= 0:
         return f"The candidate is no worse than the margin allows {_figures(verdict)}"
     return f"The candidate beats the baseline by more than chance explains {_figures(verdict)}"
+
+
+def _named(tasks: tuple[str, ...]) -> str:
+    return f" (task{'s' * (len(tasks) > 1)} {some(tasks)})" if tasks else ""
 
 
 def _figures(verdict: Verdict) -> str:

@@ -1,14 +1,15 @@
 """Stored trajectories, for reading or in the assay's own results format."""
 
-import difflib
 from typing import Any
+
+import pygit2
 
 from crucible.assay import AssayTable
 from crucible.episodes import Arm, Row
 from crucible.errors import CrucibleError
 from crucible.measure.assays import assay_table
 from crucible.report import text
-from crucible.store.history import History, Measurement
+from crucible.store.history import Measurement
 from crucible.store.trajectories import Trajectories
 
 
@@ -16,17 +17,19 @@ class Transcripts:
     """One arm's trajectories, of every task and trial unless one is named."""
 
     def __init__(
-        self, history: History, source: Measurement, arm: Arm, task: str | None, trial: int | None
+        self,
+        repo: pygit2.Repository,
+        source: Measurement,
+        arm: Arm,
+        task: str | None,
+        trial: int | None,
     ) -> None:
         ran = [row for row in source.rows() if row.arm == arm]
         rows = [row for row in ran if task in (None, row.task) and trial in (None, row.trial)]
         if not rows:
-            near = difflib.get_close_matches(
-                task or "", {row.task for row in ran} - {task or ""}, 1
-            )
-            hint = f" Did you mean {near[0]!r}?" if near else ""
-            raise CrucibleError(f"The {arm} ran no such episode here.{hint}")
-        store = Trajectories(history.repo)
+            tasks = text.some(sorted({row.task for row in ran}), 8) or "none"
+            raise CrucibleError(f"The {arm} ran no such episode here. Its tasks: {tasks}.")
+        store = Trajectories(repo)
         rows.sort(key=lambda row: row.slot)
         self._found = [(row, store.get(row.trajectory)) for row in rows if row.trajectory]
         self.without = len(rows) - len(self._found)
@@ -38,8 +41,8 @@ class Transcripts:
             raise CrucibleError(
                 "The trajectories are not on this machine. They stay where they were measured."
             )
-        self._labels = text.labels(history.terms.labels)
-        self._assay = _assay(history.terms.assay)
+        self._labels = text.labels(source.terms.labels)
+        self._assay = _assay(source.terms.assay)
 
     def results(self) -> Any:
         return self._assay.results([trajectory for _, trajectory in self._found])

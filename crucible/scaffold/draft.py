@@ -18,7 +18,7 @@ from crucible.errors import CrucibleError
 from crucible.inputs.tasks import read_tasks
 from crucible.measure.assays import BUILT_IN
 from crucible.packs import Pack
-from crucible.report.text import count
+from crucible.report.text import count, some
 from crucible.scaffold import templates
 from crucible.scaffold.files import NewFiles
 from crucible.scaffold.presets import PRESETS, Preset
@@ -74,7 +74,7 @@ class Draft:
 
     def _own(self) -> tomlkit.TOMLDocument:
         answers = self.answers
-        surface = [self._surface_path(path) for path in answers.surface]
+        surface = [surface_path(self.root, path) for path in answers.surface]
         if self.is_example:
             self._add_example("evals/run.py", "run.py.txt", "Name it with --entry or --command.")
             if not surface:
@@ -90,6 +90,11 @@ class Draft:
         assay: dict[str, Any] = {"kind": self.kind}
         if self.kind == "command":
             words = _words(answers.command or "python3 evals/run.py", "--command")
+            if python and words[:2] == ["uv", "run"] and words[-1].endswith(".py"):
+                words = ["python", words[-1]]  # uv would build an environment in every worktree.
+            if (self.root / "node_modules").is_dir():
+                assay["include"] = ["node_modules"]
+                self.notes.append("The evaluation gets a copy of node_modules.")
             python = python if words[:1] in (["python"], ["python3"]) else None
             assay["command"] = [python, *words[1:]] if python else words
         else:
@@ -125,15 +130,6 @@ class Draft:
 
     def _add_example(self, path: str, source: str, way_out: str) -> None:
         self.files.add(self.root / path, templates.example_file(source), way_out)
-
-    def _surface_path(self, text: str) -> str:
-        path = Path(os.path.abspath(text))
-        if not path.is_relative_to(self.root):
-            raise CrucibleError(f"--surface {text}: the path is outside the repository.")
-        shown = self.files.show(path)
-        if not (path.exists() or any(self.root.glob(shown))):
-            raise CrucibleError(f"--surface {text}: there is no such file or folder.")
-        return shown
 
     def _entry(self, entry: str) -> str:
         """People name a file as readily as a module."""
@@ -202,6 +198,8 @@ class Draft:
         source, sealed = self.answers.tasks, self.answers.sealed
         tasks = read_tasks(source) if source else templates.example_tasks()
         table = self.document["tasks"]
+        if source:
+            self.notes.append(f"An episode's task has: {some(list(tasks[0].as_input()), 12)}.")
         if source and sealed:
             if shared := Pack.of(read_tasks(sealed)).overlap(Pack.of(tasks)):
                 raise CrucibleError(f"{sealed} and {source} share {shared}.")
@@ -235,6 +233,16 @@ class Draft:
                 f"{self.files.show(source)} still holds the sealed tasks, so it is hidden from"
                 " the producer and the evaluation."
             )
+
+
+def surface_path(root: Path, text: str) -> str:
+    path = Path(os.path.abspath(text))
+    if not path.is_relative_to(root):
+        raise CrucibleError(f"--surface {text}: the path is outside the repository.")
+    shown = path.relative_to(root).as_posix()
+    if not (path.exists() or any(root.glob(shown))):
+        raise CrucibleError(f"--surface {text}: there is no such file or folder.")
+    return shown
 
 
 def default_name(root: Path) -> str:

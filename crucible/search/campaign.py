@@ -8,11 +8,14 @@ from pygit2.enums import FileStatus
 from crucible.attestation.burns import burned_overlap
 from crucible.episodes import Row, Task
 from crucible.errors import CrucibleError
-from crucible.freeze import Basis, draw_up, hold_to, load_pack
+from crucible.freeze import Basis, changes, draw_up, hold_to, load_pack
 from crucible.packs import Pack
 from crucible.project import Project
 from crucible.promotion import Design, Referee, Stored, check_design
+from crucible.report.text import some
+from crucible.search.preflight import changed_paths
 from crucible.store.history import History
+from crucible.store.records import Terms
 from crucible.store.repository import commit_at
 from crucible.surface import covers
 from crucible.watcher import Watcher
@@ -25,27 +28,47 @@ def open_campaign(
     if project.contract.surface is None:
         raise CrucibleError(f"{project.contract_path.name}: a search needs a [surface] table.")
     history = History.find(project.repo, project.contract.name)
-    if history is None:
-        basis = draw_up(project, str(commit_at(project.repo, start or "HEAD").id))
-        _check_surface(basis, watcher)
-        sealed = load_pack(project, "sealed")
-        bound = sealed and _digest_if_usable(basis, sealed, watcher)
-        return replace(basis, terms=basis.terms.model_copy(update={"sealed": bound or None})), None
+    if history and not history.never_scored:
+        return _carried_on(project, history, start, watcher), history
+    basis = draw_up(project, str(commit_at(project.repo, start or "HEAD").id))
+    if history and not _was_mended(history.terms, basis):
+        return _carried_on(project, history, start, watcher), history
+    if history:
+        watcher.notice(
+            f"{history.name} has scored no episode, so it starts afresh as it now stands."
+        )
+    files = basis.snapshots.of(basis.terms.start, without=basis.terms.withheld).files
+    if not any(covers(basis.terms.surface, path) for path in files):
+        watcher.notice("No committed file lies in the surface, so a producer can only add files.")
+    note_uncommitted(project, watcher)
+    sealed = load_pack(project, "sealed")
+    bound = sealed and _digest_if_usable(basis, sealed, watcher)
+    return replace(basis, terms=basis.terms.model_copy(update={"sealed": bound or None})), None
+
+
+def _was_mended(frozen: Terms, today: Basis) -> bool:
+    """Whether more has changed than a commit of the contract's unfrozen parts."""
+    project, terms = today.project, today.terms
+    files = set(changed_paths(project.repo.diff(frozen.start, terms.start)))
+    files.discard(project.tree_path(project.contract_path) or "")
+    return bool(files or changes(frozen, terms.model_copy(update={"start": frozen.start})))
+
+
+def _carried_on(project: Project, history: History, start: str | None, watcher: Watcher) -> Basis:
     frozen = history.terms
     basis = draw_up(project, str(commit_at(project.repo, start).id) if start else frozen.start)
     file = project.contract.tasks.sealed
     # A machine that only searches need not hold the sealed pack.
     sealed = None if file and not project.path(file).exists() else load_pack(project, "sealed")
     hold_to(frozen, basis.terms.model_copy(update={"sealed": sealed and Pack.of(sealed).digest}))
-    if not project.repo.head_is_unborn and str(project.repo.head.target) not in (
-        frozen.start,
-        history.head,
-    ):
+    if project.repo.head_is_unborn or str(project.repo.head.target) in (frozen.start, history.head):
+        note_uncommitted(project, watcher)
+    else:
         watcher.notice(
             f"{frozen.name} carries on from its start commit {frozen.start[:10]}, not from your "
             "HEAD. To measure later commits, give the contract a new `name`."
         )
-    return replace(basis, terms=frozen, pack=history.train), history
+    return replace(basis, terms=frozen, pack=history.train)
 
 
 def stored_rates(history: History) -> Stored:
@@ -81,22 +104,16 @@ def _digest_if_usable(basis: Basis, tasks: Sequence[Task], watcher: Watcher) -> 
     return None if problem else pack.digest
 
 
-def _check_surface(basis: Basis, watcher: Watcher) -> None:
-    repo, terms = basis.project.repo, basis.terms
-    files = basis.snapshots.of(terms.start, without=terms.withheld).files
-    inside = [path for path in files if covers(terms.surface, path)]
-    if not inside:
-        watcher.notice("No committed file lies in the surface, so a producer can only add files.")
-    if repo.is_bare or repo.head_is_unborn or str(repo.head.target) != terms.start:
+def note_uncommitted(project: Project, watcher: Watcher) -> None:
+    if project.repo.is_bare:
         return
-    own = basis.project.tree_path(basis.project.contract_path)
-    watched = [path for path in (*terms.protected, *inside[:200]) if path != own]
-    if dirty := [path for path in watched if _is_dirty(basis, path)]:
-        watcher.notice(f"Only committed work is measured, and {dirty[0]} has uncommitted changes.")
-
-
-def _is_dirty(basis: Basis, path: str) -> bool:
-    try:
-        return basis.project.repo.status_file(path) != FileStatus.CURRENT
-    except (KeyError, ValueError):  # A file of a submodule.
-        return False
+    edited = FileStatus.WT_MODIFIED | FileStatus.INDEX_MODIFIED | FileStatus.INDEX_NEW
+    # These are read from the checkout, so their edits do count.
+    read = (str(project.contract_path), project.contract.tasks.train, project.contract.tasks.sealed)
+    counted = {project.tree_path(project.path(text)) for text in read if text}
+    status = project.repo.status(untracked_files="no")
+    if dirty := [path for path, state in status.items() if state & edited and path not in counted]:
+        verb = "has" if len(dirty) == 1 else "have"
+        watcher.notice(
+            f"Only committed work is measured, and {some(dirty)} {verb} uncommitted changes."
+        )

@@ -80,18 +80,11 @@ def next_request(history: History, objective: str | None) -> Request:
         feedback=tuple(
             PastAttempt(
                 **dict(attempt.feedback),
-                # A diff outside the surface could show a file that the producer may not see.
-                diff=""
-                if _strayed(attempt.feedback)
-                else history.diff(attempt.proposal)[:LONGEST_DIFF],
+                diff=history.diff(attempt.proposal)[:LONGEST_DIFF],
             )
             for attempt in history.attempts[-RECENT_ATTEMPTS:]
         ),
     )
-
-
-def _strayed(feedback: Feedback) -> bool:
-    return "outside_surface" in feedback.reasons
 
 
 def _describe(past: PastAttempt) -> str:

@@ -3,7 +3,7 @@
 from itertools import takewhile
 from typing import Literal
 
-from crucible.measure.lab import Lab, Measured, Running, open_lab, rows_to_carry, spend_of
+from crucible.measure.lab import Lab, Measured, Running, open_lab, rows_to_carry
 from crucible.measure.tab import Tab
 from crucible.project import Project
 from crucible.search.campaign import open_campaign, stored_rates
@@ -19,7 +19,7 @@ from crucible.store.locks import campaign_lock
 from crucible.store.records import Proposal, Receipt, TrainRuling
 from crucible.verdict import Verdict
 
-Ending = Literal["attempts", "producer_done", "invalid_streak"]
+Ending = Literal["attempts", "producer_done", "invalid_streak", "evaluation_broken"]
 
 
 def search(project: Project, running: Running, attempts: int, start: str | None = None) -> Ending:
@@ -47,7 +47,7 @@ class Supervisor:
         self.history = history
         self.proposer = proposer
         self.stored = stored_rates(history)
-        self.spent = spend_of(history.rulings)
+        self.spent = history.spent()
         self.preflight = Preflight(history.repo, history.terms)
         for attempt in history.attempts:
             self.preflight.remember(attempt)
@@ -62,6 +62,8 @@ class Supervisor:
             # Running the command again after a streak buys one more streak.
             if streak and streak % patience == 0:
                 return "invalid_streak"
+            if len(self.history.attempts) < attempts and self.evaluation_is_broken():
+                return "evaluation_broken"
         return "attempts"
 
     def attempt(self) -> bool:
@@ -82,6 +84,13 @@ class Supervisor:
             verdict = measured.referee.verdict()
             self.record(proposal, verdict, measured, tab)
         return True
+
+    def evaluation_is_broken(self) -> bool:
+        """Even the start commit only crashes, so more proposals would be wasted."""
+        latest = self.history.attempts[-1]
+        rows = latest.rows() if latest.ruling.verdict == "INVALID" else []
+        crashed = any(row.arm == "baseline" and row.status == "crash" for row in rows)
+        return crashed and self.history.never_scored
 
     def tab(self, besides: Spend) -> Tab:
         """The account of whatever follows the latest record."""

@@ -12,6 +12,7 @@ from crucible.packs import Pack
 from crucible.promotion import Stored
 from crucible.store import refs
 from crucible.store.chain import Content, Damaged, Kind, Record, read_chain, record_at, write_record
+from crucible.store.journal import Spend
 from crucible.store.records import (
     Decision,
     Feedback,
@@ -125,7 +126,7 @@ class History:
         tip = refs.target(repo, refs.LOGS + name)
         records = read_chain(repo, tip) if tip else []
         witness = refs.target(repo, refs.WITNESSES + name)
-        if witness and witness not in {record.id for record in records}:
+        if witness and not (tip and (tip == witness or repo.descendant_of(tip, witness))):
             raise Damaged(
                 f"{refs.LOGS}{name} lacks the record {witness[:10]} that {refs.WITNESSES}{name} "
                 "points at, so one of these refs was moved or deleted. Restore it with "
@@ -142,8 +143,10 @@ class History:
             "train.json": train,
             "pilot.jsonl": pilot,
         }
-        record = write_record(repo, "campaign", f"Freeze {terms.name}", files, keeps=[terms.start])
-        refs.move(repo, refs.LOGS + terms.name, None, record.id)
+        # A log that is replaced, having never scored, stays reachable.
+        replaced, title = refs.target(repo, refs.LOGS + terms.name), f"Freeze {terms.name}"
+        record = write_record(repo, "campaign", title, files, keeps=[terms.start, replaced])
+        refs.move(repo, refs.LOGS + terms.name, replaced, record.id)
         history = cls(repo, terms.name, [record])
         history.repair_refs()
         return history
@@ -171,10 +174,35 @@ class History:
         return self.attempts[number - 1]
 
     def diff(self, proposal: Proposal) -> str:
+        """A proposal's change. One that overwrote a pack or a withheld file does not reveal it."""
         if proposal.candidate is None:
             return ""
-        patches = self.repo.diff(proposal.parent, proposal.candidate)
-        return b"".join(patch.data for patch in patches if patch).decode(errors="replace")
+        unseen = tuple(f"{path}/" for path in (*self.terms.withheld, *self.terms.train_paths))
+
+        def text(patch: pygit2.Patch) -> str:
+            path = patch.delta.old_file.raw_path.decode(errors="replace")
+            if f"{path}/".startswith(unseen):
+                return f"diff --git a/{path} b/{path}\n(withheld)\n"
+            return patch.data.decode(errors="replace")
+
+        return "".join(
+            text(each) for each in self.repo.diff(proposal.parent, proposal.candidate) if each
+        )
+
+    def spent(self) -> Spend:
+        """All that the pilot and the recorded verdicts cost."""
+        parts = [Spend.of(row.usage, 1 + row.faults) for row in self.pilot_rows()]
+        parts += [Spend.of(each.usage, each.episodes, each.seconds) for each in self.rulings]
+        return sum(parts, Spend())
+
+    @property
+    def never_scored(self) -> bool:
+        """Every episode crashed or gave no reward, so the campaign has learned nothing."""
+        measured = [each for each in self.attempts if each.proposal.objection is None]
+        broken = (
+            row.status in ("crash", "malformed") for each in measured for row in each.all_rows()
+        )
+        return bool(measured) and not self.pending and all(broken)
 
     def append(
         self, kind: Kind, title: str, files: Mapping[str, Content], keeps: str | None = None

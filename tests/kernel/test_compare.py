@@ -11,6 +11,7 @@ def test_a_better_commit_passes_and_a_worse_one_fails(repo):
     assert line["candidate"] == repo.git("rev-parse", "HEAD")
     repo.commit().run("compare", "HEAD~2", "HEAD")
     assert len(repo.episodes()) == line["episodes"], "a rerun is no fresh draw"
+    assert len(repo.run("show", "compare", "--json").json[0]["families"]) == 16
     repo.run("compare", "HEAD", "HEAD~2", code=1)
     assert repo.run("compare", "HEAD", "HEAD~1", "--json", code=3).verdicts == [
         ("INVALID", "empty_change")

@@ -39,7 +39,7 @@ def test_a_dirty_checkout_is_left_as_it_was_and_is_not_measured(repo):
     before = state()
     done = repo.search()
     assert done.verdicts == [KEEP] and done.json[0]["baseline_mean"] < 0.5
-    assert "agent/policy.md has uncommitted changes" in done.err
+    assert "agent/policy.md, staged.txt have uncommitted changes" in done.err
     repo.attest()
     assert state() == before
     assert not repo.leftovers()
@@ -111,6 +111,16 @@ def test_a_streak_of_invalid_attempts_stops_the_search(repo):
     done = repo.search(code=3)
     assert len(done.json) == 3 and "no ideas" in done.err
     assert len(repo.search("--require-keep", code=1).json) == 2
+
+
+def test_a_campaign_that_never_scored_starts_afresh_once_it_is_mended(repo):
+    done = repo.episode("return task['Question']").propose("0.9", "0.8").commit().search(code=3)
+    assert len(done.json) == 1 and "The task has: id, family, question" in done.err
+    broken = repo.refs()["log/demo"]
+    done = repo.episode("return skill()").set(assay={"timeout": 9}).commit().search("--attempts", 1)
+    assert done.verdicts == [KEEP] and "starts afresh" in done.err
+    repo.git("merge-base", "--is-ancestor", broken, "refs/crucible/log/demo")
+    repo.run("verify")
 
 
 def test_the_producer_hears_only_closed_feedback(repo):
@@ -198,14 +208,24 @@ def test_a_bad_set_up_gives_one_message_and_writes_nothing(repo, change, message
     assert repo.refs() == {}
 
 
-@pytest.mark.parametrize("style", ["path", "finder"])
-def test_an_editable_install_is_mapped_to_the_worktree(repo, style):
+@pytest.mark.parametrize("style", ["path", "finder", "copy", "release"])
+def test_an_install_of_the_project_is_mapped_to_the_worktree(repo, style):
     environment = repo.root / ".venv"
     venv.create(environment, symlinks=True)
     (site,) = environment.glob("lib/*/site-packages")
     source = repo.root / "lib"
     if style == "path":
         (site / "project.pth").write_text(f"{source}\n")
+    elif style in ("copy", "release"):
+        info = ".venv/" + str(site.relative_to(environment))
+        repo.write({f"{info}/mine/__init__.py": "", f"{info}/mine/level.py": "LEVEL = 0.1"})
+        repo.write({f"{info}/my_agent-1.dist-info/RECORD": "mine/level.py,,"})
+        origin = {
+            f"{info}/my_agent-1.dist-info/direct_url.json": json.dumps({"url": repo.root.as_uri()})
+        }
+        repo.write(
+            origin if style == "copy" else {"pyproject.toml": "[project]\nname = 'My-Agent'"}
+        )
     else:
         (site / "project.pth").write_text("import finder\n")
         (site / "finder.py").write_text(

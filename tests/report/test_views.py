@@ -187,5 +187,5 @@ def test_every_reason_has_its_own_sentence(reason):
 
 def test_a_sentence_names_train_tasks_and_never_sealed_ones():
     verdict = Verdict(verdict="INVALID", reasons=("invalid_reward",), tasks=tuple("abcde"))
-    assert "(a, b, c and 2 more)" in explain(verdict)
+    assert "(tasks a, b, c and 2 more)" in explain(verdict)
     assert "a, b" not in explain(verdict, kind="attest")

@@ -82,6 +82,8 @@ def _serve(lane: Lane, episode: Any, metered: bool) -> None:
                 loop = loop or asyncio.new_event_loop()
                 result = loop.run_until_complete(result)
             lane.send({"result": result})
+        except KeyError:
+            lane.send({"crash": f"{_last_words()}\nThe task has: {', '.join(task)}."})
         except BaseException:
             lane.send({"crash": _last_words()})
 

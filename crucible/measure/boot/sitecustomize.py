@@ -1,6 +1,7 @@
 """Makes every Python of an episode import from the arm's worktree, not the user's checkout.
 
-An editable install points into the checkout. Left alone, both arms would run the same code.
+An editable install points into the checkout, and a plain one is a copy of it. Left alone, both
+arms would run the same code.
 This file runs under the user's own interpreter: standard library only, Python 3.8 and later.
 """
 
@@ -35,8 +36,53 @@ def _mapped(path: str) -> str:
     return _worktree + real[len(_checkout) : -1]
 
 
+def _text(*parts: str) -> str:
+    try:
+        with open(os.path.join(*parts), encoding="utf-8", errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+def _project_table() -> str:
+    """The [project] table of pyproject.toml, spelt as names are in a .dist-info folder."""
+    table = _text(_worktree, "pyproject.toml").partition("[project]")[2].partition("\n[")[0]
+    return table.lower().translate(str.maketrans("-.'", '__"', " "))
+
+
+def _project_of(distribution: str, table: str) -> str | None:
+    """The folder of the worktree that an installed distribution was built from, if any."""
+    origin = _text(distribution, "direct_url.json")
+    if '"file://' in origin and '"editable": true' not in origin:
+        from urllib.parse import unquote
+
+        source = unquote(origin.partition('"file://')[2].partition('"')[0])
+        if _mapped(source) != source:
+            return _mapped(
+                source if os.path.isdir(source) else os.path.dirname(os.path.dirname(source))
+            )
+    name = os.path.basename(distribution).partition("-")[0].lower()
+    return _worktree if f'\nname="{name}"' in table else None
+
+
+def _installed_copies() -> dict[str, str]:
+    """The project's own top-level modules that `pip install .` has copied, with their projects."""
+    copies, table = {}, _project_table()
+    for site in sys.path:
+        for name in os.listdir(site) if site.endswith("-packages") and os.path.isdir(site) else ():
+            if name.endswith(".dist-info") and (
+                project := _project_of(os.path.join(site, name), table)
+            ):
+                for line in _text(site, name, "RECORD").splitlines():
+                    copies[line.partition("/")[0].partition(".")[0]] = project
+    return copies
+
+
 class _Remapper:
     """Asks the other finders, and moves what they find from the checkout to the worktree."""
+
+    def __init__(self) -> None:
+        self._copies = _installed_copies()
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         finders = (each for each in sys.meta_path if each is not self)
@@ -47,6 +93,14 @@ class _Remapper:
         if spec is None:
             return None
         folders = list(spec.submodule_search_locations or ())
+        if project := self._copies.get(name):
+            places = [os.path.join(project, each) for each in ("src", "lib", "python", "")]
+            if own := machinery.PathFinder.find_spec(name, places):
+                if own.submodule_search_locations is not None:
+                    # Compiled and generated modules exist only in the installed copy.
+                    own.submodule_search_locations = [*own.submodule_search_locations, *folders]
+                if own.origin or not spec.origin:
+                    return own
         if spec.has_location and spec.origin and _mapped(spec.origin) != spec.origin:
             from importlib.util import spec_from_file_location
 

@@ -23,7 +23,7 @@ class CommandProducer:
     def prepare(self, cell: Cell) -> Sequence[str]:
         assert cell.folder.snapshot
         files, (program, *arguments) = cell.folder.snapshot.files, self._table.command
-        self._argv[0] = cell.role.program(program, os.path.normpath(program) in files)
+        self._argv[0] = cell.role.program(program, files)
         for script in arguments[:1]:
             is_script = script.endswith(SCRIPT_SUFFIXES) and script.split() == [script]
             if is_script and not (cell.folder.path / script).exists():
@@ -35,7 +35,10 @@ class CommandProducer:
         return ()
 
     def source(self, history: History) -> str:
-        return os.path.basename(self._table.command[0])
+        program, *arguments = map(os.path.basename, self._table.command)
+        return " ".join(
+            [program, *(each for each in arguments[:1] if each.endswith(SCRIPT_SUFFIXES))]
+        )
 
     def propose(self, cell: Cell, assignment: Assignment) -> None:
         request, tab = cell.home / "request.json", assignment.tab
