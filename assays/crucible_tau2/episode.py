@@ -1,7 +1,6 @@
 """One episode: tau2's orchestrator runs the conversation and tau2's verifier scores it."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from crucible.assay import Meter
@@ -58,7 +57,7 @@ class Episodes:
     def _play(self, source: dict[str, Any], models: Models) -> dict[str, Any]:
         settings, domain = self._settings, self._domain
         task = tau2.Task.model_validate(source).model_copy(deep=True)
-        prompt = domain.actor_prompt(Path(settings.policy).read_text("utf-8-sig"))
+        prompt = domain.actor_prompt(settings.read_policy())
         actor = Actor(
             models, prompt, domain.actor_tools, verify=settings.verify, max_steps=settings.max_steps
         )

@@ -1,5 +1,6 @@
 """The keys of the [assay] table that a worker needs."""
 
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -32,6 +33,14 @@ class Settings(Frozen):
         if self.domain != "telecom" and any(map(is_scripted, self.models().values())):
             raise ValueError(f'model = "{SCRIPTED}" knows only the telecom domain')
         return self
+
+    def read_policy(self) -> str:
+        try:
+            return Path(self.policy).read_text("utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            raise ValueError(
+                f"`policy`: {self.policy} must be a committed UTF-8 file ({error})"
+            ) from None
 
     def models(self) -> dict[str, ModelConfig]:
         """The model of each role that may be called."""

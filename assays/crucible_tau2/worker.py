@@ -12,18 +12,15 @@ from crucible_tau2.installation import DATA_VARIABLE, Installation
 from crucible_tau2.settings import Settings, is_scripted
 from geode_runtime import Model
 from geode_runtime.client import connect
-from geode_runtime.errors import ProviderRefused
 
 Episode = Callable[[dict[str, Any], int, Meter], dict[str, Any]]
 
 
 def start(options: Mapping[str, Any]) -> Episode:
     settings = Settings.model_validate(options["settings"])
-    try:
-        models = _connect(settings)
-    except ProviderRefused as error:
-        pause = {"status": "pause", "detail": str(error)}
-        return lambda *_: pause
+    # A missing policy or key is refused here, before anything is spent.
+    settings.read_policy()
+    models = _connect(settings)
     # Upstream tau2 reads this as it is imported.
     os.environ[DATA_VARIABLE] = options["data"]
     from crucible_tau2.episode import Episodes

@@ -12,6 +12,7 @@ from crucible_tau2.metering import Models
 from crucible_tau2.worker import start
 
 from geode_runtime.client import ModelConfig, connect
+from geode_runtime.errors import BadKey
 from tests.runtime.loopback import RESET, STALL, Loopback, call, fail, say, verdict
 from tests.tau2.plays import Tab, catalog, grades
 
@@ -136,10 +137,15 @@ def test_a_refusal_by_the_provider_pauses_at_once(desk, role, step, words):
     assert len(desk.requests(role)) == 1
 
 
-def test_a_missing_key_or_task_pauses(desk):
+def test_a_missing_key_or_policy_is_refused_at_the_start(desk):
     actor = desk.table["actor"] | {"api_key_env": "NO_SUCH_KEY"}
-    episode = start(Tau2Assay(**desk.table | {"actor": actor}).runner().options)
-    assert "set NO_SUCH_KEY" in episode(TASK, 0, Tab())["detail"]
+    with pytest.raises(BadKey, match="set NO_SUCH_KEY"):
+        start(Tau2Assay(**desk.table | {"actor": actor}).runner().options)
+    with pytest.raises(ValueError, match=r"polcy\.md must be a committed UTF-8 file"):
+        start(Tau2Assay(**desk.table | {"policy": "polcy.md"}).runner().options)
+
+
+def test_an_unknown_task_pauses(desk):
     assert "has no task 'x'" in desk.episode({"id": "x"}, 0, Tab())["detail"]
 
 
