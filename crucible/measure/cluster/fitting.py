@@ -33,18 +33,21 @@ KERNEL = f"{metadata.version('crucible-kernel')} ({digest(list(map(file_digest, 
 
 @dataclass(frozen=True)
 class Charter:
-    """All that a worker is told about the assay. It names variables and holds no values."""
+    """All that a worker is told about the assay. It names variables and holds no values.
+
+    Paths are text, because a pickled Path does not load under every other Python.
+    """
 
     assay: Mapping[str, object]
     build: Mapping[str, str]
     timeout: float
     confined: bool
     variables: Sequence[str]
-    checkout: Path
+    checkout: str
     commits: Sequence[str]
     """By which a worker knows a clone of the project."""
-    forbidden: Sequence[Path]
-    private: Sequence[Path]
+    forbidden: Sequence[str]
+    private: Sequence[str]
 
     @classmethod
     def of(cls, setup: Setup, build: Mapping[str, str]) -> Self:
@@ -57,10 +60,10 @@ class Charter:
             timeout=setup.timeout,
             confined=role.confined,
             variables=list(role.variables),
-            checkout=role.checkout,
+            checkout=str(role.checkout),
             commits=[str(commit.id) for commit in islice(history, RECENT_COMMITS)],
-            forbidden=list(role.forbidden),
-            private=list(role.private),
+            forbidden=list(map(str, role.forbidden)),
+            private=list(map(str, role.private)),
         )
 
     def fit(self, keys: Iterable[Path]) -> Setup:
@@ -69,9 +72,10 @@ class Charter:
         runner = assay.runner()
         env_file = assay.env_file and Path(assay.env_file).expanduser().absolute()
         secrets = [env_file] if env_file and env_file.is_file() else []
+        forbidden = list(map(Path, self.forbidden))
         in_clone = [
             checkout / path.relative_to(self.checkout)
-            for path in self.forbidden
+            for path in forbidden
             if path.is_relative_to(self.checkout)
         ]
         role = Role(
@@ -79,8 +83,8 @@ class Charter:
             access=assay.model_copy(update={"env_file": str(env_file) if secrets else None}),
             checkout=checkout,
             confined=self.confined,
-            forbidden=[*self.forbidden, *in_clone, *secrets, *keys],
-            private=[*self.private, self.checkout, Path.cwd()],
+            forbidden=[*forbidden, *in_clone, *secrets, *keys],
+            private=[*map(Path, self.private), Path(self.checkout), Path.cwd()],
             env=[*runner.env, *self.variables],
         )
         if missing := [name for name in self.variables if name not in role.variables]:
@@ -111,7 +115,7 @@ class Charter:
                 return Path(repo.workdir).resolve()
         # A home folder holds libraries, which must not be taken for the project's code.
         if os.path.isdir(self.checkout) or Path.home().is_relative_to(Path.cwd()):
-            return self.checkout
+            return Path(self.checkout)
         return Path.cwd()
 
 
