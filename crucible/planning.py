@@ -12,7 +12,7 @@ from crucible.freeze import Basis, load_pack
 from crucible.measure.lab import DEFAULT_JOBS, Running, open_lab, spend_of
 from crucible.packs import Pack
 from crucible.project import Project
-from crucible.promotion import Design, Referee, Stored, sealed_trials
+from crucible.promotion import Design, Stored, sealed_trials
 from crucible.search.campaign import open_campaign, stored_rates
 from crucible.search.pilot import pilot_rows, run_pilot
 from crucible.search.proposer import Proposer
@@ -139,7 +139,7 @@ def _forecast(
         bill = dict(prices.bill(episodes, waves))
         cases.append(Case(**bill, gain=gain, keep_chance=round(keeps, 3), simulations=runs))
     campaign = forecaster.campaign(attempts, target)
-    worst = Referee(design).most_episodes
+    worst = forecaster.most_episodes
     waves_per_episode = campaign.waves / max(1, campaign.episodes) or 1 / jobs
     sealed, sealed_advice = _sealed(basis, design, prices)
     concentration = fsum(weight**2 for weight in task_weights(design.families).values())

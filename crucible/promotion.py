@@ -36,6 +36,8 @@ __all__ = [
 RULE_VERSION = 1
 AUDIT_SWEEPS = 12
 AUDIT_PAIRS = 4
+PLAIN_OUTAGE = 0.5
+"""The share of crashes at which an attempt is not worth finishing."""
 HOPELESS_POWER = 0.2
 TRAIN_GAIN_KEPT = 0.75
 """How much of a gain measured on train tasks a sealed design counts on."""
@@ -65,7 +67,7 @@ class Referee:
         self._rule = _rule(design)
         self._spending = Spending(design.budget)
         self._audited: list[Pair] = []
-        self._sweeps = 0
+        self._sweeps = self._candidates = 0
         self._verdict: Verdict | None = None
         self._wanted = self._rule.wanted()
 
@@ -99,10 +101,13 @@ class Referee:
         else:
             self._rule.consume(batch)
         self._note()
+        self._candidates += sum(row.arm == "candidate" for row in batch)
         crashed = any(row.status == "crash" and row.arm == "baseline" for row in batch)
+        down = crashed and outage(self._rule.pairs, self._candidates, PLAIN_OUTAGE)
         self._wanted = self._rule.wanted() or self._audit()
-        if not self._wanted or self._spending.reasons() or (crashed and outage(self._rule.pairs)):
-            self._close(contaminated(self._rule.pairs + self._audited) or self._judge())
+        if down or not self._wanted or self._spending.reasons():
+            pairs = self._rule.pairs + self._audited
+            self._close(contaminated(pairs, self._candidates) or self._judge())
 
     def verdict(self) -> Verdict:
         """The verdict. An attempt that still wants rows is INVALID for lack of coverage."""
@@ -161,7 +166,8 @@ class Referee:
             self.trace[-1] = self.trace[-1].model_copy(update={"strength": strength})
         checks = Checks(rule.pairs + self._audited, design.promotion.checks)
         failed = checks.failed(audited=isinstance(rule, Sequential))
-        verdict = judge(design.promotion, finding, means, failed, self._spending.reasons())
+        overspent = self._spending.reasons()
+        verdict = judge(design.promotion, design.margin, finding, means, failed, overspent)
         screened = rounded(rule.estimate) if rule.screening else None
         return verdict.model_copy(update={"pairs": len(scores), "screening_estimate": screened})
 
@@ -201,7 +207,7 @@ def decide_table(design: Design, rows: Iterable[Row]) -> Verdict:
     missing = [task for task in design.families if task not in covered]
     verdict = unusable(rows, missing + [row.task for row in rows if row.status == "crash"])
     pairs = _pair_in_order(*arms)
-    verdict = verdict or contaminated(pairs)
+    verdict = verdict or contaminated(pairs, len(pairs))
     if verdict is None:
         baseline, candidate = (
             family_means(((row.task, reward(row)) for row in arm), design.families) for arm in arms
@@ -209,8 +215,8 @@ def decide_table(design: Design, rows: Iterable[Row]) -> Verdict:
         spending = Spending(design.budget)
         spending.add(rows)
         failed = Checks(pairs, promotion.checks).failed(audited=False)
-        finding = _test(design, baseline, candidate)
-        verdict = judge(promotion, finding, (baseline, candidate), failed, spending.reasons())
+        finding, means = _test(design, baseline, candidate), (baseline, candidate)
+        verdict = judge(promotion, design.margin, finding, means, failed, spending.reasons())
         verdict = verdict.model_copy(update={"pairs": len(pairs)})
     return verdict.model_copy(update={"method": promotion.method, "episodes_used": len(rows)})
 

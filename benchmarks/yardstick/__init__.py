@@ -15,7 +15,7 @@ from benchmarks.yardstick.worlds import AIRLINE, CONSULTED, HELD_OUT, TELECOM, W
 
 SEED = 2027
 """Tuning used other seeds."""
-CAMPAIGNS, OTHER_CAMPAIGNS, JOBS_CAMPAIGNS, HAZARD_ATTEMPTS = 3000, 250, 200, 2000
+CAMPAIGNS, OTHER_CAMPAIGNS, JOBS_CAMPAIGNS, HAZARD_ATTEMPTS = 3000, 200, 200, 1500
 CHART = Path(__file__).parents[2] / "docs/img/yardstick.svg"
 
 
@@ -83,11 +83,11 @@ def other_worlds() -> str:
     head = ("World", "False KEEP", "Power", "Episodes per true KEEP", "Original", "With its cache")
     return "\n\n".join(
         [
-            "### Worlds that the rule was not tuned on",
+            "### Other worlds",
             f"{OTHER_CAMPAIGNS} campaigns each. The last two columns give the original rule's "
             "episodes per true KEEP over Crucible's, with its trials interpolated to the same "
             "power. Where no number of trials gives that power, its own is shown. Worlds marked † "
-            "were looked at while the rule was designed.",
+            "shaped a part of the rule; the others are held out.",
             table(head, map(row, HELD_OUT + CONSULTED)),
         ]
     )

@@ -72,22 +72,24 @@ def _repair(head: Rates, weights: Rates, gain: float, random: np.random.Generato
 AIRLINE = World("airline")
 TELECOM = World("telecom", profile=(1.44, 1.10))
 
-# No constant of the rule was tuned on these.
+# Nothing in the rule was changed after a look at these.
 HELD_OUT = (
     World("12 families", sizes=(1,) * 12),
-    World("300 families", sizes=(1,) * 300),
+    World("100 families, telecom profile", profile=(1.44, 1.10), sizes=(1,) * 100),
     World("30 families of 1 to 8 tasks", sizes=(1, 1, 1, 2, 2, 3, 3, 4, 5, 8) * 3),
     World("Continuous rewards", profile=(1.44, 1.10), rewards="continuous"),
-    World("Baseline near 0.1", profile=(0.3, 2.7), ceiling=0.5),
+    World("Tasks of similar difficulty", profile=(8, 12)),
     World("Baseline near 0.85", profile=(2.55, 0.45), ceiling=0.89),
-    World("Gains of 5 points, and that target", gain=0.05, target=0.05),
     World("Gains of 20 points, and that target", gain=0.2, target=0.2, ceiling=0.7),
     World("Gains of 20 points, default target", gain=0.2, ceiling=0.7),
     World("Gains of 7 points, default target", gain=0.07),
-    World("The seed decides the outcome", rewards="seeded"),
 )
-# These were looked at while the rule was designed, but are not what it was tuned for.
+# Each of these showed a weakness, mostly in power, that the rule was then changed to meet.
 CONSULTED = (
+    World("300 families", sizes=(1,) * 300),
+    World("Baseline near 0.1", profile=(0.3, 2.7), ceiling=0.5),
+    World("Gains of 5 points, and that target", gain=0.05, target=0.05),
+    World("The seed decides the outcome", rewards="seeded"),
     World("Deterministic", rewards="deterministic"),
     World("A gain repairs a few failing tasks", fixes=True),
     World("The provider drifts 2 points an attempt", drift=0.15),

@@ -63,13 +63,12 @@ def _lines(plan: Plan) -> Iterator[str]:
     gain = plan.detectable_gain
     detects = f"a gain of about {gain:.2f} or more" if gain else "none of these gains reliably"
     yield _wrap(detects, "Detects:     ")
-    yield _wrap(
-        f"{'roughly' if plan.method == 'bootstrap' else 'at most'} "
-        f"{100 * plan.false_keep_per_attempt:.3g}% per attempt, and "
-        f"{plan.false_keep_per_campaign:.0%} for one or more in "
-        f"{count(plan.attempts, 'attempt')} that all gain nothing",
-        "False KEEP:  ",
-    )
+    bound = "roughly" if plan.method == "bootstrap" else "at most"
+    false = f"{bound} {100 * plan.false_keep_per_attempt:.3g}% per attempt"
+    if plan.attempts > 1:
+        chance = plan.false_keep_per_campaign
+        false += f", and {chance:.0%} for one or more in {plan.attempts:,} that all gain nothing"
+    yield _wrap(false, "False KEEP:  ")
     if sealed := plan.sealed:
         yield _wrap(
             f"{count(sealed.families, 'family', 'families')} at {count(sealed.trials, 'trial')} "
@@ -110,7 +109,7 @@ def _table(plan: Plan) -> Iterator[str]:
 def _cells(bill: Bill) -> tuple[str, ...]:
     return (
         f"{bill.episodes:,}",
-        f"{bill.tokens:,}" if bill.tokens else "",
+        f"{round(bill.tokens, 2 - len(str(bill.tokens))):,}" if bill.tokens else "",
         "" if bill.cost_usd is None else money(Usage(cost_usd=bill.cost_usd)),
         "" if bill.seconds is None else _duration(bill.seconds),
     )

@@ -21,10 +21,8 @@ from crucible.episodes import Slot
 from crucible.stats.pairs import both_arms
 
 LEAST_STAKE, MOST_STAKE = 0.05, 0.9
-BOLDNESS = 1.05
-"""Stakes over Kelly's. A bet that may be abandoned does best a little bolder."""
 PRIOR_PAIRS = 16
-AIM = 1.3
+AIM = 1.55
 """Near the goal, stake little more than one win needs: wealth past the goal is wasted."""
 
 
@@ -59,7 +57,7 @@ class Bet:
         self._shares = {task: weights[task] / repeats[task] for task in weights}
         variance = pair_variance * fsum(weights[task] * self._shares[task] for task in weights)
         self._opening_stake = min(
-            BOLDNESS * target / variance,
+            target / variance,  # Kelly's stake
             sqrt(2 * self._goal / variance),  # the stake that reaches the goal on the least gain
             opening_limit / max(self._shares.values()),
         )
@@ -140,7 +138,7 @@ class Bet:
         needed = expm1(min(1, self._goal - self.log_wealth))
         # Graded rewards seldom win a whole point, so a win is taken at its usual size.
         aimed = AIM * needed * (self._sizes + 1) / (self._squares + 1)
-        return min(self._limit, BOLDNESS * edge / variance, max(aimed, LEAST_STAKE))
+        return min(self._limit, edge / variance, max(aimed, LEAST_STAKE))
 
     def _next_pair(self, task: str) -> tuple[Slot, Slot]:
         trial = self._trials[task]

@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from crucible.episodes import Usage
-from crucible.promotion import Design, Stored
+from crucible.errors import CrucibleError
+from crucible.promotion import Design, Referee, Stored
 from crucible.stats.belief import believe
 from crucible.stats.pairs import task_weights
 from crucible.stats.simulation import Played, Rates, flipped, log_odds, play, shifted_to
 
-EFFORT = 45_000
+EFFORT = 32_000
 """Simulated episodes for each figure: about half a second."""
 FEWEST_RUNS, MOST_RUNS = 3, 300
 LONGEST_CAMPAIGN = 20
+MOST_EPISODES = 500_000
 MIX = {-1: 0.30, 0: 0.55, 1: 0.15}
 """The assumed share of candidates that lose the target gain, change nothing, and win it."""
 
@@ -31,6 +33,12 @@ class Outlook(NamedTuple):
 class Forecaster:
     def __init__(self, design: Design, jobs: int, usage: Usage, seconds: float) -> None:
         self._design, self._costs = design, (jobs, usage, seconds)
+        self.most_episodes = Referee(design).most_episodes
+        if self.most_episodes > MOST_EPISODES:
+            raise CrucibleError(
+                f"One attempt could take {self.most_episodes:,} episodes, and `plan` forecasts up "
+                f"to {MOST_EPISODES:,}. Raise `target_gain`, or use fewer tasks or `trials`."
+            )
         self._random = np.random.default_rng(0)
         weights = task_weights(design.families)
         self._weights = np.array(list(weights.values()))
@@ -50,7 +58,7 @@ class Forecaster:
 
     def campaign(self, attempts: int, gain: float) -> Outlook:
         """So many further attempts, with the usual mix of candidates."""
-        length = min(attempts, LONGEST_CAMPAIGN, 1 + EFFORT // len(self._weights))
+        length = min(attempts, LONGEST_CAMPAIGN, 1 + 4 * EFFORT // self.most_episodes)
 
         def once() -> list[Played]:
             head, stored, played = self._head(), self._design.stored, []

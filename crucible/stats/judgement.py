@@ -32,9 +32,9 @@ def unusable(rows: Iterable[Row], missing: Sequence[str]) -> Verdict | None:
     return invalid(missing, INCOMPLETE) if missing else None
 
 
-def contaminated(pairs: Sequence[Pair]) -> Verdict | None:
+def contaminated(pairs: Sequence[Pair], episodes: int) -> Verdict | None:
     """INVALID, if the pairs show an outage or faults that follow the candidate."""
-    if tasks := outage(pairs):
+    if tasks := outage(pairs, episodes):
         return invalid(tasks, INCOMPLETE, CONTAMINATED)
     if tasks := lopsided_faults(pairs):
         return invalid(tasks, CONTAMINATED)
@@ -47,6 +47,7 @@ def invalid(tasks: Iterable[str], *reasons: str) -> Verdict:
 
 def judge(
     promotion: Promotion,
+    margin: float,
     finding: Finding | None,
     means: tuple[Sequence[float], Sequence[float]],
     failed_checks: Mapping[str, Sequence[str]],
@@ -62,7 +63,7 @@ def judge(
         reasons.append("worse" if finding.worse else "no_evidence_of_gain")
     # Bounds exist once every task is paired. A part of the pack says nothing of these limits.
     if finding and finding.lower_bound is not None and gain is not None and candidate is not None:
-        if promotion.min_gain and gain < promotion.min_gain:
+        if gain < promotion.min_gain and (promotion.min_gain or (finding.better and not margin)):
             reasons.append("below_min_gain")
         if promotion.floor is not None and round(candidate, 9) < promotion.floor:
             reasons.append("below_floor")

@@ -155,7 +155,11 @@ class Screen:
         # Even without noise, a gain may sit in a few tasks that a small sample misses.
         lumpy = known.pass_fail or not known.repeats.squares
         self.noise = LEAST_NOISE if known.deterministic else max(LEAST_NOISE, known.noise)
-        self.discount = min(1, self.noise * (2 if lumpy else 4) / self._target)
+        # Near the bottom of the scale, a better candidate is also a noisier one.
+        level = 0.5 if self._stored.mean is None else min(0.5, max(0.05, self._stored.mean))
+        midway = min(0.5, level + self._target / 2)
+        growth = midway * (1 - midway) / (level * (1 - level))
+        self.discount = min(1 / growth, self.noise * (2 if lumpy else 4) / self._target)
         """What a candidate's episode is worth beside one of the head."""
         self.belief = believe(self._stored, self._weights, self.noise)
         self._sums = [0.0] * 6

@@ -21,9 +21,10 @@ from crucible.stats.vetoes import binomial_tail
 
 BATCH = 8
 BATCH_GROWTH = 1 / 16
+LEAST_INTEREST = 0.1
 ROOM = 1.25
 """The interest of a task that the head always fails, beside its noise: fixes land there."""
-FOCUS = 8
+FOCUS = 4
 """How strongly screening prefers the tasks of most interest."""
 
 # Odds are the log likelihood ratio of the target gain against none.
@@ -31,8 +32,10 @@ PAIR_ODDS = 0.9
 """Pairs are bought while the odds are above this."""
 HEAD_RATIO = 1.6
 """Pairs are also bought until the head is known this much better than the candidate."""
-LEEWAY, IGNORANCE, LINGERING = 0.77, 0.8, 3.3
+LEEWAY, IGNORANCE, LINGERING = 0.42, 0.8, 3.3
 """The bar for giving up is Wald's, plus leeway, less ignorance of the head, plus lingering."""
+OVERSHOOT = 0.583
+"""How far a random walk lands past a bar, in standard deviations of its step."""
 PATIENCE = 4
 """The most pairs after the opening round, over those that the target gain usually takes."""
 
@@ -50,15 +53,12 @@ class Sequential:
         target = margin or max(promotion.target_gain, promotion.min_gain)
         self._alpha, self._misses = promotion.alpha, 1 - promotion.power
         self._target, self._margin, self._informed = target, margin, bool(stored.rates)
-        self._screen = screen = Screen(stored, weights, target)
-        # Neyman's allocation draws a task in proportion to its standard deviation.
-        interest = {
-            task: 1 if stored.deterministic else sqrt(0.1 + t.noise + ROOM * max(0, 1 - t.rate))
-            for task, t in screen.belief.tasks.items()
-        }
+        self._deterministic = stored.deterministic
+        self._screen = Screen(stored, weights, target)
         self._bet = bet = Bet(
             weights,
-            interest,
+            # Neyman's allocation draws a task in proportion to its standard deviation.
+            {task: sqrt(value) for task, value in self._interest(ROOM / 2).items()},
             seed=2 * seed,
             alpha=promotion.alpha,
             target=target,
@@ -66,7 +66,7 @@ class Sequential:
             pair_variance=max(2 * stored.noise + 2 * target**2, target * stored.pass_fail),
             opening_limit=0.65 if stored.pass_fail else MOST_STAKE,
         )
-        shares = {task: weights[task] * interest[task] ** FOCUS for task in weights}
+        shares = {task: weights[task] * x**FOCUS for task, x in self._interest(ROOM).items()}
         self._queue = _take_turns(shares, Random(2 * seed + 1).random)
         self._lined_up: list[Slot] = []
         self._screened = 0
@@ -75,6 +75,8 @@ class Sequential:
         self.pairs: list[Pair] = []
         """The bet's pairs, and those that the candidate's crashes in screening have bought."""
         self._usual = max(bet.usual_pairs, bet.opening)
+        self._coverage = log(self._usual / bet.usual_pairs)
+        """Above zero if pairing every task costs more than the proof: then screen with care."""
         self._most_pairs = bet.opening + round(PATIENCE * bet.usual_pairs)
         self.most_episodes = 2 * self._most_pairs + round(self._usual)
         self._wanted = self._plan()
@@ -139,6 +141,12 @@ class Sequential:
     def stored(self, *, kept: bool) -> Stored:
         return self._screen.stored(kept=kept)
 
+    def _interest(self, room: float) -> dict[str, float]:
+        return {
+            task: 1 if self._deterministic else LEAST_INTEREST + noise + room * max(0, 1 - rate)
+            for task, (rate, _, noise) in self._screen.belief.tasks.items()
+        }
+
     def _log_odds(self, gain: float, variance: float) -> float:
         return self._target * (gain + self._margin - self._target / 2) / variance
 
@@ -149,14 +157,15 @@ class Sequential:
         screen, bet, target = self._screen, self._bet, self._target
         if bet.settled >= self._most_pairs:
             return True
-        ignorance = bet.usual_pairs / (bet.usual_pairs + 2 * screen.head_episodes)
+        ignorance = 1 / (1 + (screen.head_episodes / bet.usual_pairs) ** 2)
+        caution = IGNORANCE * ignorance + min(0.3, self._coverage)
         # The more a batch can tell, the further past the bar the odds land.
-        overshoot = 1.2 * (min(1, target * sqrt(BATCH * screen.discount / screen.noise)) - 0.7)
+        overshoot = OVERSHOOT * min(1, target * sqrt(BATCH * screen.discount / screen.noise))
         lingering = LINGERING * self._misses * self._candidates() / self._usual
         wald = log(self._misses)
-        bar = min(-0.1, wald + LEEWAY + overshoot - IGNORANCE * ignorance) + lingering
+        bar = min(-0.1, wald + LEEWAY + overshoot - caution) + lingering
         # Pairs that agree more than chance, as under a shared seed, can tell sooner.
-        if bet.settled and bet.variance < screen.noise:
+        if bet.settled and bet.variance < min(screen.noise, target):
             variance = max(bet.variance, target / 2) / bet.settled
             if self._log_odds(bet.gain, variance) < wald - 0.3:
                 return True
@@ -164,11 +173,9 @@ class Sequential:
 
     def _pairing(self) -> bool:
         screen, bet, run = self._screen, self._bet, self._candidates()
-        # A pack that is large for its target costs more to cover, so it must look better first.
-        needed = PAIR_ODDS + log(self._usual / bet.usual_pairs)
         known = screen.head_episodes + bet.settled
         return (
-            self._odds > needed
+            self._odds > PAIR_ODDS + self._coverage
             or known < HEAD_RATIO * screen.discount * (run + BATCH / 2)
             or self._screened + self._size() > self._usual
         )
@@ -199,7 +206,7 @@ def _take_turns(shares: Mapping[str, float], uniform: Callable[[], float]) -> It
 
     Screening takes the odd trials and the bet the even ones, so that they share no seed.
     """
-    due = [(uniform() / share, task, 1) for task, share in shares.items()]
+    due = [((0.3 + 0.4 * uniform()) / share, task, 1) for task, share in shares.items()]
     heapq.heapify(due)
     while True:
         turn, task, trial = due[0]

@@ -29,14 +29,14 @@ def binomial_tail(successes: int, trials: int, chance: float = 0.5) -> float:
     )
 
 
-def outage(pairs: Sequence[Pair]) -> list[str]:
-    """The tasks that crashed in both arms, if they are too many to be ties."""
+def outage(pairs: Sequence[Pair], episodes: int, share: float = OUTAGE_SHARE) -> list[str]:
+    """The tasks that crashed in both arms, if that is too many of the candidate's episodes."""
     down = [pair for pair in pairs if pair.baseline.status == "crash"]
-    if len(down) < len(pairs):
+    if len(down) < episodes:
         down = [pair for pair in down if pair.candidate.status == "crash"]
     tasks = sorted({pair.task for pair in down})
-    many = len(tasks) >= OUTAGE_TASKS and len(down) > OUTAGE_SHARE * len(pairs)
-    return tasks if many or len(down) == len(pairs) else []
+    many = len(tasks) >= OUTAGE_TASKS and len(down) > share * episodes
+    return tasks if many or len(down) == episodes else []
 
 
 def lopsided_faults(pairs: Sequence[Pair]) -> list[str]:

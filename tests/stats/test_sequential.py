@@ -151,7 +151,7 @@ def test_recorded_verdicts_recompute():
         seen += [referee.verdict().model_dump(), stored.model_dump()]
     for method in ("fixed", "bootstrap"):
         seen.append(verdict(design(30, method=method, trials=3), rates(0.4, 0.5)).model_dump())
-    assert (RULE_VERSION, digest(seen)[:12]) == (1, "1d2f254accfa")
+    assert (RULE_VERSION, digest(seen)[:12]) == (1, "7c45af9507cd")
 
 
 def test_the_sequential_rule_needs_neither_numpy_nor_scipy():
@@ -161,3 +161,25 @@ def test_the_sequential_rule_needs_neither_numpy_nor_scipy():
         "assert not {'numpy', 'scipy'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True, cwd=__file__.rpartition("/tests/")[0])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_extreme_settings_give_a_verdict_and_usable_rates(seed):
+    chance, stored = random.Random(seed), Stored()
+    families = {
+        f"t{n}": f"f{chance.randrange(4) ** 2 * n % 7}" for n in range(chance.randint(1, 40))
+    }
+    rule = {
+        "alpha": chance.choice([1e-6, 0.05, 0.49]),
+        "power": chance.choice([0.01, 0.8, 0.999]),
+        "target_gain": chance.choice([0.1, 0.5, 1]),
+        "margin": chance.choice([0, 0, 0.2, 0.99]),
+    }
+    for attempt in range(4):
+        levels = {arm: chance.choice([0, 0.001, 0.5, 1]) for arm in ("baseline", "candidate")}
+        graded = chance.random() < 0.5
+        episode = (lambda slot, at=levels: at[slot.arm]) if graded else rates(**levels)
+        referee = judged(design(families, seed=attempt, stored=stored, **rule), episode)
+        assert referee.verdict().verdict in ("KEEP", "REJECT")
+        assert len(referee.consumed) <= referee.most_episodes
+        stored = Stored.model_validate_json(referee.stored().model_dump_json())

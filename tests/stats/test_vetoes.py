@@ -67,6 +67,9 @@ def test_one_broken_task_is_a_tie_and_many_are_an_outage(rule):
         return lambda slot: CRASH if number(slot) < count else solves(0, 12)(slot)
 
     assert verdict(design(**rule), broken(1)).verdict == "KEEP"
+    for seed in range(5):
+        screened = design(seed=seed, stored=pilot(12, 0), **rule)
+        assert verdict(screened, broken(1)).verdict == "KEEP"
     assert verdict(design(**rule), broken(6)).reasons == CONTAMINATED
     assert verdict(design(stored=pilot(12, 6), **rule), broken(12)).reasons == CONTAMINATED
 
