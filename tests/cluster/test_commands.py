@@ -3,6 +3,7 @@
 import json
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -31,10 +32,10 @@ def figures(lines):
     return [[line[key] for key in COMPARED] for line in lines]
 
 
-def hold_on(repo, worker, when="True"):
+def hold_on(repo, worker):
     """Episodes on this worker note that they are there, and hang."""
     repo.count_episodes(f"""
-        if os.getcwd().startswith({str(worker.tmp)!r}) and {when}:
+        if os.getcwd().startswith({str(worker.tmp)!r}):
             open({str(repo.outside)!r} + f"/held-{{os.getpid()}}", "w").close()
             time.sleep(600)
     """)
@@ -58,31 +59,36 @@ def test_two_campaigns_share_a_cluster_and_get_the_local_verdicts(tmp_path, clus
 
 
 def test_a_killed_worker_changes_no_verdict_but_spoils_an_attestation(tmp_path, repo, empty):
-    empty.add("stays")
-    first, second = empty.add("first"), empty.add("second")
-    expected = Repo.create(tmp_path / "local" / "project").commit().search()
+    first = empty.add("first", threads=32)
+    local = Repo.create(tmp_path / "local" / "project")
+    for each in (local, repo):
+        each.set(assay={"threads": 16}, promotion={"method": "fixed", "trials": 1})
+    expected = local.commit().search()
+
+    def kill_under(worker, episodes, *command):
+        run = repo.start(*command, "--json", "--cluster", empty.address)
+        wait_for(lambda: len(list(repo.outside.glob("held-*"))) >= episodes)
+        worker.kill()
+        (repo.outside / "killed").touch()
+        wait_for(lambda: not worker.leftovers())
+        return run
+
+    # Every lost episode is the candidate's, which must not look like the candidate's doing.
     repo.count_episodes(f"""
-        doomed = {str(second.tmp)!r} if task["id"][0] == "s" else {str(first.tmp)!r}
-        if os.getcwd().startswith(doomed):
-            open({str(repo.outside)!r} + "/held-" + task["id"][0], "w").close()
+        outside = Path({str(repo.outside)!r})
+        if task["id"][0] == "s" or skill() > 0.5 and not (outside / "killed").exists():
+            (outside / f"held-{{task['id']}}").touch()
             time.sleep(600)
     """).commit()
-    empty.ready()
+    run = kill_under(first.ready(), 16, "search")
+    second = empty.add("second")
+    verdict = json.loads(run.communicate()[0])
+    assert figures([verdict]) == figures(expected.json) and verdict["verdict"] == "KEEP"
+    assert verdict["episodes"] >= len(repo.episodes()) >= 32 + 16
 
-    def survive(worker, sign, *command):
-        run = repo.start(*command, "--json", "--cluster", empty.address)
-        wait_for((repo.outside / sign).exists)
-        worker.kill()
-        out, err = run.communicate()
-        wait_for(lambda: not worker.leftovers())
-        return json.loads(out), err
-
-    verdict, _ = survive(first, "held-t", "search")
-    assert figures([verdict]) == figures(expected.json)
-    assert verdict["episodes"] >= len(repo.episodes()) > len(set(repo.episodes()))
-
-    verdict, _ = survive(second, "held-s", "attest", "--sealed")
-    assert verdict["verdict"] == "INVALID"
+    run = kill_under(second, 17, "attest", "--sealed")
+    empty.add("third")
+    assert json.loads(run.communicate()[0])["verdict"] == "INVALID"
     sealed = [line for line in repo.episodes() if line.startswith("s")]
     assert len(sealed) == len(set(sealed))
 
@@ -126,15 +132,11 @@ def test_an_unusable_cluster_is_a_clear_error(repo, empty):
 
 @pytest.fixture
 def keys(tmp_path):
-    """The certificates of docs/cluster.md."""
+    """Certificates, made as the manual says."""
     (folder := tmp_path / "keys").mkdir()
-    new = "openssl req -x509 -nodes -days 1 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"
-    for name in ("ca", "scheduler", "worker", "client"):
-        signed = (
-            "" if name == "ca" else "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE"
-        )
-        command = f"{new} -subj /CN={name} -keyout {name}.key -out {name}.pem {signed}"
-        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    page = (Path(__file__).parents[2] / "docs/cluster.md").read_text()
+    script = page.partition("## TLS")[2].split("```")[1].removeprefix("sh")
+    subprocess.run(["sh", "-ec", script], cwd=folder, check=True, capture_output=True)
     return folder
 
 
@@ -156,7 +158,7 @@ def test_tls_works_and_episodes_cannot_read_the_workers_key(tmp_path, repo, keys
             return skill() > 0.5
     """).commit()
     with Cluster(tmp_path / "cluster", "--protocol", "tls", *flags("scheduler")) as cluster:
-        cluster.add("ada", "--protocol", "tls", *flags("worker")).ready()
+        cluster.add("ada", *flags("worker")).ready()
         assert cluster.address.startswith("tls://")
         assert "no certificate is set" in repo.search("--cluster", cluster.address, code=2).err
         assert repo.search("--cluster", cluster.address, **client).verdicts == [("KEEP",)]

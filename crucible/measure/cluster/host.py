@@ -105,7 +105,7 @@ class Host:
             trip.future.set_result(Result("stopped"))
         elif trip.begun:
             note = f"the worker {self.name} was lost: {error}"
-            trip.future.set_result(Result("infra", note=note))
+            trip.future.set_result(Result("infra", note=note, lost=True))
 
     async def _answer(self, question: str, number: int, *arguments: object) -> bool:
         trip = self.trips[number]
