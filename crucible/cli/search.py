@@ -16,8 +16,8 @@ ENDINGS = {
     "attempts": "To try more, run `crucible search --attempts N` with a higher N.",
     "producer_done": "The producer has nothing left to propose.",
     "invalid_streak": "Stopped after a streak of INVALID attempts. Mend the cause and run again.",
-    "evaluation_broken": "No episode has been scored yet. Mend the evaluation or the contract, "
-    "commit, and run again: the campaign then starts afresh.",
+    "evaluation_broken": "No episode has been scored yet. Mend the cause and run again. "
+    "A new commit or a changed contract starts the campaign afresh.",
 }
 
 

@@ -88,10 +88,15 @@ class Role:
         if len(text) > 2 * NOTE_ENDS:
             text = f"{text[:NOTE_ENDS]} … {text[-NOTE_ENDS:]}"
         if self.confined and re.search("permission denied|EACCES|read-?only", text, re.IGNORECASE):
+            if re.search(f"denied.*{re.escape(str(self.checkout))}/", text):
+                return (
+                    f"{text}\nYour checkout is closed: open its files by relative paths. For "
+                    f"untracked ones, set `include`, `read` or `write` under {table}."
+                )
             return f"{text}\nTo allow a path, add it to `read` or `write` under {table}."
         if re.search("No such file|can't open file|No module named|Cannot find module", text):
             return (
-                f"{text}\nOnly committed files are there. For untracked ones, "
+                f"{text}\nCheck the name. Only committed files are there: for untracked ones, "
                 f"add them to `include` under {table}."
             )
         if re.search(r"KeyError: '[A-Z][A-Z0-9_]+'|_API_KEY|environment variable", text):

@@ -80,6 +80,7 @@ class Driver:
         self._trajectories = trajectories
         self._flying: dict[Slot, _Flight] = {}
         self._landed: queue.SimpleQueue[tuple[_Flight, Future[Result]]] = queue.SimpleQueue()
+        self._lost: set[Slot] = set()
         self._pause: Paused | None = None
         self._faults = {slot: row.faults for slot, row in self.rows.items() if self._retriable(row)}
         for slot in self._faults:
@@ -168,7 +169,11 @@ class Driver:
                 f"{result.note}\nThe campaign is paused. Run the same command again to carry on.",
                 by_limit=False,
             )
-        if result.status == "pause" or result.status == "stopped":
+        # One lost machine takes many episodes at once, so a slot's first loss is no fault.
+        forgiven = result.lost and self.orders.retries and slot not in self._lost
+        if forgiven:
+            self._lost.add(slot)
+        if forgiven or result.status in ("pause", "stopped"):
             self.tab.add(spend)
             return slot
         row = self._row(flight, result)

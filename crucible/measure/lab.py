@@ -9,6 +9,7 @@ from typing import Any, Literal
 from crucible.assay import Access
 from crucible.confine.processes import Warden
 from crucible.confine.role import Role
+from crucible.contract import Surface
 from crucible.episodes import FAILURE_CODES, Arm, Row, Slot, Task
 from crucible.errors import CrucibleError
 from crucible.freeze import Basis, env_files
@@ -17,12 +18,14 @@ from crucible.measure.executor import Executor, Setup
 from crucible.measure.local import LocalExecutor
 from crucible.measure.tab import Tab
 from crucible.promotion import Design, Referee
+from crucible.report.text import some
 from crucible.store import refs
 from crucible.store.chain import Content
 from crucible.store.history import Measurement, row_files
 from crucible.store.journal import Journal, Spend
 from crucible.store.records import Ruling
 from crucible.store.trajectories import Trajectories
+from crucible.surface import covers
 from crucible.verdict import Verdict
 from crucible.watcher import Watcher
 
@@ -77,8 +80,28 @@ class Lab:
         """Refuse, before anything is spent or written, a set-up that cannot run."""
         cap = self._contract.limits.max_cost_usd or self._contract.budget.max_cost_usd
         require_prices(self._runner.unpriced, cap)
+        self._refuse_shared_surface(baseline)
+        assay = self._contract.assay
+        named = role_of(self.basis, "assay", assay).variables
+        if not self.running.cluster and (
+            unset := [name for name in assay.env if name not in named]
+        ):
+            self.running.watcher.notice(f"`assay.env` names {some(unset)}, which is not set.")
         self.load(baseline)
         self._executor.check("baseline")
+
+    def _refuse_shared_surface(self, baseline: str) -> None:
+        project, terms = self.basis.project, self.basis.terms
+        for text in self._contract.assay.read:
+            if (opened := project.tree_path(project.path(text))) is None:
+                continue
+            inside = Surface(paths=(opened,))
+            for path in self.basis.snapshots.of(baseline, without=terms.withheld).files:
+                if covers(terms.surface, path) and covers(inside, path):
+                    raise CrucibleError(
+                        f"`assay.read` opens your checkout's {path}, which would be the same for "
+                        "both arms. Remove it, and open that file by a relative path."
+                    )
 
     def tab(self, work: str, earlier: Spend | None = None) -> Tab:
         return Tab(self.journal, work, self._contract.limits, earlier or Spend())

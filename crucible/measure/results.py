@@ -31,6 +31,8 @@ class Result:
     seconds: float = 0.0
     trajectory: str | None = None
     """As JSON text."""
+    lost: bool = False
+    """Its machine went away, which says nothing about its arm."""
     note: str = ""
     """For the operator alone. It is never recorded."""
 

@@ -3,7 +3,8 @@
 from crucible.episodes import Usage
 from crucible.report.text import count, gain, money
 from crucible.store.history import History
-from crucible.store.records import Ruling
+from crucible.store.journal import Journal, Spend
+from crucible.store.records import Proposal, Ruling
 
 
 def standing(history: History) -> str:
@@ -25,7 +26,12 @@ def standing(history: History) -> str:
 
 
 def total(history: History) -> str:
+    """What the campaign has cost, with the part of an unfinished attempt that is known here."""
     spend = history.spent()
+    if history.pending:
+        spend += Spend.of(history.pending.read("proposal.json", Proposal).usage)
+    with Journal.if_here(history.repo, f"campaign-{history.name}") as journal:
+        spend += journal.spent(history.work) if journal else Spend()
     return spent(spend.episodes, spend.usage)
 
 

@@ -1,7 +1,6 @@
 """One attempt, attestation or comparison in full."""
 
 import json
-from contextlib import closing
 
 from crucible.episodes import Usage
 from crucible.report import campaign, terminal, text
@@ -9,7 +8,6 @@ from crucible.report.breakdown import FamilyResult, by_family, pass_k, usage_by_
 from crucible.report.sentence import Kind
 from crucible.store.history import Attempt, Attestation, Comparison, History
 from crucible.store.journal import Journal
-from crucible.store.repository import state_dir
 
 MOST_FAMILIES = 20
 
@@ -101,11 +99,8 @@ class Detail:
 
 def _last_words(history: History, attempt: Attempt) -> str | None:
     """A failed producer's or episode's own output. Only the machine that ran it has that."""
-    name = f"campaign-{history.name}"
-    if not (state_dir(history.repo) / "journals" / f"{name}.sqlite").exists():
-        return None
-    with closing(Journal(history.repo, name)) as journal:
-        return journal.note(f"attempt {attempt.number}")
+    with Journal.if_here(history.repo, f"campaign-{history.name}") as journal:
+        return journal.note(history.note_subject(attempt.number)) if journal else None
 
 
 def _family_cells(result: FamilyResult) -> tuple[str, ...]:

@@ -94,6 +94,8 @@ def explain(verdict: Verdict, *, kind: Kind = "search", margin: float = 0) -> st
         advice = "add tasks, or allow a wider margin"
     elif reason == "no_evidence_of_gain" and verdict.improvement is None:
         why = "Screening showed too little promise to pay for more episodes{screening}"
+    elif reason == "no_evidence_of_gain" and verdict.improvement == 0 and kind != "score":
+        advice = "try a bolder change, and check that the evaluation reads the changed files"
     elif "cost_unknown" in verdict.reasons and reason == "budget_exceeded":
         why = "The attempt's cost is unknown, so `[budget]` cannot be shown to hold"
         advice = "report `cost_usd`, or budget tokens instead"

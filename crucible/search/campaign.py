@@ -39,8 +39,17 @@ def open_campaign(
         )
     files = basis.snapshots.of(basis.terms.start, without=basis.terms.withheld).files
     if not any(covers(basis.terms.surface, path) for path in files):
-        watcher.notice("No committed file lies in the surface, so a producer can only add files.")
+        watcher.notice(
+            "No committed file matches `surface.paths`, so a producer can only add files."
+        )
     note_uncommitted(project, watcher)
+    if start and not project.repo.head_is_unborn:
+        head = project.repo.head.target
+        if project.repo.merge_base(head, basis.terms.start) != head:
+            watcher.notice(
+                f"HEAD has commits that {start} lacks, and they play no part. To have both, apply "
+                "the winner with `crucible export | git am` and start from HEAD."
+            )
     sealed = load_pack(project, "sealed")
     bound = sealed and _digest_if_usable(basis, sealed, watcher)
     return replace(basis, terms=basis.terms.model_copy(update={"sealed": bound or None})), None

@@ -78,7 +78,7 @@ class Proposer:
             proposal = as_it_stands(final=True)
         except ProducerFailed as failure:
             self._draft.cell.refuse_full_disk()
-            self._journal.keep_note(f"attempt {request.attempt}", str(failure))
+            self._journal.keep_note(history.note_subject(request.attempt), str(failure))
             failed = Objection(reason="producer_failed", detail=f"{source} made no proposal")
             proposal = blank.model_copy(update={"objection": failed})
         spend = tab.settle()

@@ -94,8 +94,7 @@ class Supervisor:
 
     def tab(self, besides: Spend) -> Tab:
         """The account of whatever follows the latest record."""
-        latest = self.history.pending or self.history.records[-1]
-        return self.lab.tab(latest.id, self.spent + besides)
+        return self.lab.tab(self.history.work, self.spent + besides)
 
     def propose(self, source: str) -> Proposal:
         tab = self.tab(Spend())
@@ -106,7 +105,7 @@ class Supervisor:
 
     def announce(self, proposal: Proposal) -> None:
         """Record the proposal before it is measured, so that it cannot be taken back."""
-        work, title = self.history.records[-1].id, f"Propose attempt {proposal.attempt}"
+        work, title = self.history.work, f"Propose attempt {proposal.attempt}"
         self.history.append("proposal", title, {"proposal.json": proposal}, proposal.candidate)
         self.lab.journal.forget(work)
 
@@ -142,11 +141,11 @@ class Supervisor:
             ref = refs.SEARCH_HEADS + history.name
             files["receipt.json"] = Receipt(ref=ref, old=proposal.parent, new=proposal.candidate)
         if measured and measured.note:
-            journal.keep_note(f"attempt {number}", measured.note)
+            journal.keep_note(history.note_subject(number), measured.note)
         history.append("attempt", f"Attempt {number}: {verdict.verdict}", files)
         journal.forget(tab.work)
         self.spent += spend
         self.preflight.remember(history.attempts[-1])
         if measured and verdict.verdict != "INVALID":
             self.stored = measured.referee.stored()
-        self.lab.running.watcher.ruled(ruling, journal.note(f"attempt {number}"))
+        self.lab.running.watcher.ruled(ruling, journal.note(history.note_subject(number)))

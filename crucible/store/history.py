@@ -189,6 +189,14 @@ class History:
             text(each) for each in self.repo.diff(proposal.parent, proposal.candidate) if each
         )
 
+    @property
+    def work(self) -> str:
+        """The journal's name for whatever follows the latest record."""
+        return (self.pending or self.records[-1]).id
+
+    def note_subject(self, attempt: int) -> str:
+        return f"{self.records[0].id} {attempt}"
+
     def spent(self) -> Spend:
         """All that the pilot and the recorded verdicts cost."""
         parts = [Spend.of(row.usage, 1 + row.faults) for row in self.pilot_rows()]

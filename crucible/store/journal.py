@@ -3,7 +3,10 @@
 import operator
 import sqlite3
 import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import pygit2
 
@@ -51,11 +54,15 @@ class Spend:
         return Usage(calls=self.calls, tokens=self.tokens, cost_usd=cost)
 
 
+def _path(repo: pygit2.Repository, name: str) -> Path:
+    return state_dir(repo) / "journals" / f"{name}.sqlite"
+
+
 class Journal:
     """Any thread may add to it. The caller holds the lock that goes with its name."""
 
     def __init__(self, repo: pygit2.Repository, name: str) -> None:
-        path = state_dir(repo) / "journals" / f"{name}.sqlite"
+        path = _path(repo, name)
         path.parent.mkdir(parents=True, exist_ok=True)
         self._lock = threading.Lock()
         self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
@@ -67,6 +74,16 @@ class Journal:
         if not version:
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.executescript(f"BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;")
+
+    @classmethod
+    @contextmanager
+    def if_here(cls, repo: pygit2.Repository, name: str) -> Iterator["Journal | None"]:
+        """For reading. Only the machine that ran the work has its journal."""
+        if not _path(repo, name).exists():
+            yield None
+            return
+        with closing(cls(repo, name)) as journal:
+            yield journal
 
     def add(self, work: str, spend: Spend, row: Row | None = None) -> None:
         text = row and row.model_dump_json(exclude_defaults=True)

@@ -90,7 +90,7 @@ def test_a_limit_pauses_the_attempt_and_loses_nothing(repo, limit, most):
     """)
     done = repo.set(limits=limit).commit().search("--jobs", 4)
     assert not done.json and next(iter(limit)) in done.err
-    assert 10 <= len(repo.episodes()) <= most
+    assert 10 <= len(repo.episodes()) <= most and f"{len(repo.episodes())} episodes" in done.err
     (line,) = repo.set(limits=dict.fromkeys(limit)).search().json
     assert line["verdict"] == "KEEP"
     assert line["episodes"] == len(repo.episodes()) == len(set(repo.episodes()))

@@ -118,7 +118,7 @@ def test_a_campaign_that_never_scored_starts_afresh_once_it_is_mended(repo):
     assert len(done.json) == 1 and "The task has: id, family, question" in done.err
     broken = repo.refs()["log/demo"]
     done = repo.episode("return skill()").set(assay={"timeout": 9}).commit().search("--attempts", 1)
-    assert done.verdicts == [KEEP] and "starts afresh" in done.err
+    assert done.verdicts == [KEEP] and "starts afresh" in done.err and "KeyError" not in done.err
     repo.git("merge-base", "--is-ancestor", broken, "refs/crucible/log/demo")
     repo.run("verify")
 
@@ -199,6 +199,7 @@ def test_a_frozen_part_cannot_change_but_limits_can(repo):
         ({"assay": {"entry": "evals.run:missing"}}, "has no attribute 'missing'"),
         ({"producer": {"command": ["no-such-program"]}}, "'no-such-program' is missing"),
         ({"producer": {"command": ["sh", "absent.sh"]}}, "absent.sh is not in the start commit"),
+        ({"assay": {"read": ["agent"]}}, "would be the same for both arms"),
         ({"assay": {"write": ["/"]}}, "Name a narrower path"),
     ],
 )

@@ -51,12 +51,11 @@ def _last_words() -> str:
 
     error = sys.exc_info()[1]
     frames = traceback.extract_tb(sys.exc_info()[2])
-    theirs = [
-        each for each in frames if each.filename != __file__ and "importlib" not in each.filename
-    ]
+    tree = os.environ["CRUCIBLE_WORKTREE"] + os.sep
+    theirs = [each for each in frames if each.filename.startswith(tree)] or frames[-1:]
     places = [f"  at {each.filename}:{each.lineno} in {each.name}" for each in theirs[:-4:-1]]
     words = "\n".join([f"{type(error).__name__}: {str(error)[:1000]}", *places])
-    return words.replace(os.environ["CRUCIBLE_WORKTREE"] + os.sep, "")
+    return words.replace(tree, "")
 
 
 def _load(entry: str, options: dict[str, Any] | None) -> Any:
