@@ -5,11 +5,12 @@ from itertools import pairwise
 from math import fsum, sqrt
 from typing import Literal
 
+from crucible.attestation.readiness import train_gain
 from crucible.criteria import Budget, Method
 from crucible.episodes import Frozen, Row, Usage
 from crucible.errors import CrucibleError
 from crucible.freeze import Basis, load_pack
-from crucible.measure.lab import DEFAULT_JOBS, Running, open_lab, spend_of
+from crucible.measure.lab import DEFAULT_JOBS, Running, open_lab
 from crucible.packs import Pack
 from crucible.project import Project
 from crucible.promotion import Design, Stored, sealed_trials
@@ -18,8 +19,9 @@ from crucible.search.pilot import pilot_rows, run_pilot
 from crucible.search.proposer import Proposer
 from crucible.stats.forecast import Forecaster
 from crucible.stats.pairs import mean, task_weights
-from crucible.stats.power import families_needed
+from crucible.stats.power import Sought
 from crucible.store.history import History
+from crucible.store.journal import Spend
 from crucible.store.locks import campaign_lock
 
 GAINS = (-1, 0, 0.5, 1, 2)
@@ -50,6 +52,8 @@ class SealedPlan(Bill):
     families: int
     trials: int
     power: float
+    for_kept_gain: bool
+    """The power is for the gain kept so far, and otherwise for a target gain that is spread out."""
 
 
 class Plan(Frozen):
@@ -141,7 +145,7 @@ def _forecast(
     campaign = forecaster.campaign(attempts, target)
     worst = forecaster.most_episodes
     waves_per_episode = campaign.waves / max(1, campaign.episodes) or 1 / jobs
-    sealed, sealed_advice = _sealed(basis, design, prices)
+    sealed, sealed_advice = _sealed(basis, history, design, prices)
     concentration = fsum(weight**2 for weight in task_weights(design.families).values())
     noise = 0 if stored.deterministic else sqrt(2 * stored.noise * concentration)
     forecast = Plan(
@@ -180,25 +184,34 @@ def _detectable(cases: Sequence[Case], power: float) -> float | None:
     return None
 
 
-def _sealed(basis: Basis, design: Design, prices: _Prices) -> tuple[SealedPlan | None, list[str]]:
-    project, promotion = basis.project, design.promotion
+def _sealed(
+    basis: Basis, history: History | None, design: Design, prices: _Prices
+) -> tuple[SealedPlan | None, list[str]]:
+    project, promotion, stored = basis.project, design.promotion, design.stored
     file = project.contract.tasks.sealed
     if (file and not project.path(file).exists()) or not (tasks := load_pack(project, "sealed")):
         return None, ["There is no sealed pack here. Set `sealed` under [tasks] before you attest."]
-    families = Pack.of(tasks).families
-    needed = families_needed(design.stored, promotion.alpha, promotion.target_gain, promotion.power)
-    remedy = f"A gain of {promotion.target_gain:g} takes about {needed} families to confirm."
-    chosen = project.contract.sealed.trials
+    families, chosen = Pack.of(tasks).families, project.contract.sealed.trials
+    gain, reach = train_gain(history, stored) if history and history.keeps else (None, None)
     try:
-        trials, power = sealed_trials(promotion, families, design.stored, chosen)
+        trials, power = sealed_trials(promotion, families, stored, chosen, gain, reach)
     except CrucibleError as error:
-        return None, [f"Unless the search finds a larger gain, {error}. {remedy}"]
-    bill = dict(prices.bill(2 * trials * len(families)))
-    sealed = SealedPlan(**bill, families=len(set(families.values())), trials=trials, power=power)
+        return None, [f"Unless the search finds a larger gain, {error}."]
+    sealed = SealedPlan(
+        **dict(prices.bill(2 * trials * len(families))),
+        families=len(set(families.values())),
+        trials=trials,
+        power=power,
+        for_kept_gain=gain is not None,
+    )
     if power >= promotion.power - SLACK:
         return sealed, []
+    needed = Sought(stored, promotion.alpha, promotion.target_gain, reach).families(promotion.power)
     more = "Raise or remove `trials` under [sealed], or add" if chosen else "Add"
-    return sealed, [f"The sealed pack will often miss a real gain. {more} sealed tasks. {remedy}"]
+    return sealed, [
+        f"The sealed pack will often miss a real gain. {more} sealed tasks: a gain of "
+        f"{promotion.target_gain:g} takes about {needed} families to confirm."
+    ]
 
 
 def _advice(forecast: Plan, basis: Basis, history: History | None) -> Iterator[str]:
@@ -221,13 +234,14 @@ def _advice(forecast: Plan, basis: Basis, history: History | None) -> Iterator[s
             "lower `floor`": promotion.floor,
             "raise `trials`": promotion.trials and promotion.method != "sequential",
             'use `method = "sequential"`': promotion.method != "sequential",
-            "add tasks from more families": True,
+            "add tasks from more families": promotion.method != "sequential",
+            "raise `power`": promotion.method == "sequential",
         }
         yield (
             f"A true gain of {forecast.target_gain:g} would be kept only {forecast.power:.0%} of "
             f"the time: {', or '.join(text for text, applies in remedies.items() if applies)}."
         )
-    spent = spend_of(history.rulings if history else ())
+    spent = history.spent() if history else Spend()
     for name in ("episodes", "cost_usd", "tokens", "seconds"):
         needed = getattr(spent, name) + (getattr(forecast.expected_campaign, name) or 0)
         if needed > (getattr(contract.limits, f"max_{name}") or needed):

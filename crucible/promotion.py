@@ -17,7 +17,7 @@ from crucible.stats.fixed import Fixed
 from crucible.stats.judgement import contaminated, judge, rounded, unusable
 from crucible.stats.knowledge import Stored
 from crucible.stats.pairs import Pair, both_arms, family_means, pair_up, reward
-from crucible.stats.power import MOST_TRIALS, enough_trials, fewest_families, fixed_power
+from crucible.stats.power import MOST_TRIALS, Sought, fewest_families
 from crucible.stats.sequential import Sequential
 from crucible.stats.vetoes import Checks, Spending, outage
 from crucible.verdict import Evidence, Verdict
@@ -243,23 +243,27 @@ def sealed_trials(
     stored: Stored,
     trials: int | None,
     gain: float | None = None,
+    reach: float | None = None,
 ) -> tuple[int, float]:
-    """The trials of a sealed measurement and their power. `gain` is the one seen on train."""
+    """The trials of a sealed measurement and their power.
+
+    `gain` is the one seen on train, and `reach` the share of families that held it.
+    """
     fixed = promotion.model_copy(update={"method": "fixed"})
     check_design(Design(promotion=fixed, families=dict(families)))
-    alpha, seen = promotion.alpha, min(1.0, max(promotion.target_gain, gain or 0))
-    expected = max(promotion.target_gain, TRAIN_GAIN_KEPT * seen)
-    chosen = trials or enough_trials(families, stored, alpha, expected, promotion.power)
-    best = fixed_power(families, stored, alpha, seen, chosen)
-    if best < HOPELESS_POWER:
-        more_trials = fixed_power(families, stored, alpha, seen, MOST_TRIALS) >= HOPELESS_POWER
+    seen = Sought(stored, promotion.alpha, min(1.0, max(promotion.target_gain, gain or 0)), reach)
+    expected = seen._replace(gain=max(promotion.target_gain, TRAIN_GAIN_KEPT * seen.gain))
+    chosen = trials or expected.trials(families, promotion.power)
+    if (best := seen.power(families, chosen)) < HOPELESS_POWER:
+        more_trials = trials and seen.power(families, MOST_TRIALS) >= HOPELESS_POWER
+        where = f" that lies in about {reach:.0%} of families" if reach else ""
         raise CrucibleError(
             f"the sealed design is hopeless: {len(set(families.values()))} families at {chosen} "
-            f"trial(s) have power {best:.2f} to confirm a gain of {seen:.2f}. "
-            + ("Raise or remove [sealed] trials, or add" if trials and more_trials else "Add")
-            + " sealed tasks from more families"
+            f"trial(s) have power {best:.2f} to confirm a gain of {seen.gain:.2f}{where}. "
+            + ("Raise or remove [sealed] trials, or add" if more_trials else "Add")
+            + f" sealed tasks: it takes about {expected.families(promotion.power)} families"
         )
-    return chosen, round(fixed_power(families, stored, alpha, expected, chosen), 3)
+    return chosen, round(expected.power(families, chosen), 3)
 
 
 def _rule(design: Design) -> Sequential | Fixed:
@@ -267,10 +271,8 @@ def _rule(design: Design) -> Sequential | Fixed:
     promotion, families, stored = design.promotion, design.families, design.stored
     if promotion.method == "sequential":
         return Sequential(promotion, families, stored, design.seed, design.margin)
-    gain = design.margin or promotion.target_gain
-    trials = promotion.trials or enough_trials(
-        families, stored, promotion.alpha, gain, promotion.power
-    )
+    sought = Sought(stored, promotion.alpha, design.margin or promotion.target_gain)
+    trials = promotion.trials or sought.trials(families, promotion.power)
     return Fixed(list(families), trials)
 
 

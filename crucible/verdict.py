@@ -28,6 +28,8 @@ class Verdict(Frozen):
     lower_bound: float | None = None
     upper_bound: float | None = None
     pairs: int = 0
+    families_differing: int | None = None
+    """Families whose paired means differ. The fixed test needs 5 to reach an alpha of 0.05."""
     method: str | None = None
     p_value: float | None = None
     screening_estimate: float | None = None

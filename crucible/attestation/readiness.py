@@ -8,8 +8,9 @@ from crucible.freeze import Basis, copies, load_pack
 from crucible.measure.lab import Lab
 from crucible.measure.tab import Tab
 from crucible.packs import Pack
-from crucible.promotion import sealed_trials
+from crucible.promotion import Stored, sealed_trials
 from crucible.search.campaign import stored_rates
+from crucible.stats.power import reach_of
 from crucible.store.history import Attempt, History
 
 
@@ -27,14 +28,19 @@ def sealed_tasks(basis: Basis) -> Sequence[Task]:
     return tasks
 
 
+def train_gain(history: History, stored: Stored) -> tuple[float, float]:
+    """What the KEEPs gained together, and the share of families that holds it."""
+    steps = (attempt.rows() for attempt in history.keeps)
+    gain = sum(attempt.ruling.improvement or 0 for attempt in history.keeps)
+    return gain, reach_of(steps, history.train.families, stored)
+
+
 def choose_trials(basis: Basis, history: History, pack: Pack) -> tuple[int, float]:
     """The trials of the sealed design, and its power. A hopeless design is refused."""
-    gain = sum(attempt.ruling.improvement or 0 for attempt in history.keeps)
-    chosen = basis.project.contract.sealed.trials
+    chosen, stored = basis.project.contract.sealed.trials, stored_rates(history)
+    seen = train_gain(history, stored)
     try:
-        return sealed_trials(
-            basis.terms.promotion, pack.families, stored_rates(history), chosen, gain
-        )
+        return sealed_trials(basis.terms.promotion, pack.families, stored, chosen, *seen)
     except CrucibleError as error:
         raise CrucibleError(f"The sealed pack was not burned: {error}.") from error
 

@@ -1,3 +1,4 @@
+import re
 import shutil
 import textwrap
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from crucible.cli import options
 from crucible.cli.live import LiveView
 from crucible.episodes import Usage
 from crucible.measure.lab import Running
-from crucible.planning import Bill, Plan, plan
+from crucible.planning import Bill, Case, Plan, plan
 from crucible.project import open_project
 from crucible.report.text import count, money, one_line
 from crucible.stats.forecast import MIX
@@ -50,7 +51,8 @@ def command(
 
 def _lines(plan: Plan) -> Iterator[str]:
     pack = f"{count(plan.tasks, 'train task')} in {count(plan.families, 'family', 'families')}"
-    yield _wrap(f"{plan.name}: the set-up is sound. {pack}, {plan.method} rule.")
+    untried = "; no episode was run" if plan.rates == "assumed" else ""
+    yield _wrap(f"{plan.name}: the set-up loads{untried}. {pack}, {plan.method} rule.")
     if plan.baseline_mean is not None:
         noise = f"Two runs of the same code differ by about {plan.noise:.3f}."
         yield _wrap(
@@ -70,9 +72,11 @@ def _lines(plan: Plan) -> Iterator[str]:
         false += f", and {chance:.0%} for one or more in {plan.attempts:,} that all gain nothing"
     yield _wrap(false, "False KEEP:  ")
     if sealed := plan.sealed:
+        spread = f"a gain of {plan.target_gain:g} that reaches most families"
         yield _wrap(
             f"{count(sealed.families, 'family', 'families')} at {count(sealed.trials, 'trial')} "
-            f"confirm a gain of {plan.target_gain:g} about {sealed.power:.0%} of the time",
+            f"have power {sealed.power:.2f} for "
+            + ("the gain kept so far" if sealed.for_kept_gain else spread),
             "Sealed pack: ",
         )
     yield _wrap(
@@ -89,7 +93,7 @@ def _table(plan: Plan) -> Iterator[str]:
     campaign = count(plan.attempts, "attempt")
     lines: list[tuple[str, str, Bill | None]] = [
         *(
-            (f"Next attempt, true gain {case.gain:+z.2f}", f"{case.keep_chance:.0%}", case)
+            (f"Next attempt, true gain {case.gain:+z.2f}", _chance(plan, case), case)
             for case in plan.cases
         ),
         ("Any attempt, worst case", "", plan.worst_attempt),
@@ -104,6 +108,13 @@ def _table(plan: Plan) -> Iterator[str]:
     for label, *cells in zip(*columns, strict=True):
         right = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
         yield "  ".join((label.ljust(widths[0]), *right))
+
+
+def _chance(plan: Plan, case: Case) -> str:
+    """With no gain, the proven bound says more than a few hundred simulations."""
+    if case.gain == 0 and plan.method != "bootstrap":
+        return f"≤{100 * plan.false_keep_per_attempt:.3g}%"
+    return f"{case.keep_chance:.0%}"
 
 
 def _cells(bill: Bill) -> tuple[str, ...]:
@@ -124,10 +135,11 @@ def _duration(seconds: float) -> str:
 
 def _wrap(text: str, label: str = "") -> str:
     width = min(100, shutil.get_terminal_size().columns)
+    unbroken = re.sub("`[^`]*`", lambda code: code[0].replace(" ", "\0"), one_line(text))
     return textwrap.fill(
-        one_line(text),
+        unbroken,
         width,
         initial_indent=label,
         subsequent_indent=" " * len(label),
         break_on_hyphens=False,
-    )
+    ).replace("\0", " ")

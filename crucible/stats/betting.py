@@ -114,7 +114,7 @@ class Bet:
     def strength(self) -> float:
         if self.won:
             return self._log_peak / self._goal
-        return min(0.99, max(0, self.log_wealth / self._goal))
+        return min(0.99, self.settled / self.opening, max(0, self.log_wealth / self._goal))
 
     @property
     def gain(self) -> float:

@@ -58,6 +58,7 @@ def judge(
     if means[0]:
         baseline, candidate = mean(means[0]), mean(means[1])
         gain = rounded(candidate - baseline)
+    differing = sum(abs(after - before) > 1e-9 for before, after in zip(*means, strict=True))
     reasons = []
     if finding and not finding.better:
         reasons.append("worse" if finding.worse else "no_evidence_of_gain")
@@ -78,6 +79,7 @@ def judge(
         improvement=gain,
         lower_bound=rounded(finding.lower_bound),
         upper_bound=rounded(finding.upper_bound),
+        families_differing=differing if means[0] else None,
         p_value=None if finding.p_value is None else float(f"{finding.p_value:.6g}"),
         tasks=tuple(sorted({task for tasks in failed_checks.values() for task in tasks})),
     )

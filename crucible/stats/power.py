@@ -1,18 +1,21 @@
 """How many trials a fixed design needs."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from math import ceil, log2, sqrt
 from statistics import NormalDist
+from typing import NamedTuple
 
-from crucible.stats.knowledge import Stored
-from crucible.stats.pairs import mean
+from crucible.episodes import Row
+from crucible.stats.knowledge import Moments, Stored
+from crucible.stats.pairs import mean, pair_up, task_weights
 from crucible.stats.vetoes import binomial_tail
 
 MOST_TRIALS, AFFORDABLE_TRIALS = 30, 10
 MOST_FAMILIES = 10_000
-UNEVENNESS = 0.5
-"""The variance of a gain between tasks, over its square."""
+UNEVENNESS, UNEVENNESS_SD = 0.5, 2
+"""The variance of a gain between tasks over its square: what is usual, and how sure that is."""
+PRIOR_REPEATS = 2
 
 
 def fewest_families(alpha: float) -> int:
@@ -20,47 +23,71 @@ def fewest_families(alpha: float) -> int:
     return ceil(-log2(alpha))
 
 
-def fixed_power(
-    families: Mapping[str, str], stored: Stored, alpha: float, gain: float, trials: int
-) -> float:
-    """The approximate chance that the sign-flip test finds a true gain."""
-    sizes = Counter(families.values()).values()
-    count, needed = len(sizes), fewest_families(alpha)
-    if count < needed:
-        return 0.0
-    if stored.deterministic and stored.pass_fail:
-        # Only whole tasks flip, and enough families must hold one that does.
-        return binomial_tail(needed, count, mean(1 - (1 - gain) ** size for size in sizes))
-    share = mean(1 / size for size in sizes)
-    noise = 0 if stored.deterministic else 2 * stored.noise / trials
-    uneven = min(UNEVENNESS * gain**2, gain * (1 - gain))
-    spread = max(1e-9, sqrt(count * share * (noise + uneven)))
-    half_step = share / trials if stored.pass_fail else 0
-    z = NormalDist().inv_cdf(1 - alpha)
-    t = z + (z**3 + z) / (4 * max(1, count - 1))  # Student's quantile, to first order
-    power = NormalDist().cdf((count * gain - half_step) / spread - t)
-    gaining = NormalDist().cdf(gain * sqrt(count) / spread)
-    return min(power, binomial_tail(needed, count, gaining))
+def reach_of(steps: Iterable[Iterable[Row]], families: Mapping[str, str], stored: Stored) -> float:
+    """About what share of families holds the gain that these attempts made, one after another."""
+    weights, count = task_weights(families), len(set(families.values()))
+    gains, exposure = dict.fromkeys(families.values(), 0.0), 0.0
+    squares, repeats = 0.0, 0
+    for rows in steps:
+        tasks: dict[str, Moments] = defaultdict(Moments)
+        for pair in pair_up(rows):
+            squares += tasks[pair.task].add(pair.gain)
+        for task, seen in tasks.items():
+            share = weights[task] * count
+            gains[families[task]] += share * seen.total / seen.count
+            exposure += share**2 / seen.count / count
+            repeats += seen.count - 1
+    gain = mean(gains.values())
+    if gain <= 0:
+        return 1
+    usual = 0 if stored.deterministic else 2 * stored.noise
+    noise = exposure * (squares + PRIOR_REPEATS * usual) / (repeats + PRIOR_REPEATS)
+    seen_unevenness = (mean((each - gain) ** 2 for each in gains.values()) - noise) / gain**2
+    doubt = (noise / gain**2) ** 2 * 2 * (1 / count + 1 / (repeats + PRIOR_REPEATS))
+    trust = UNEVENNESS_SD**2 / (UNEVENNESS_SD**2 + doubt)
+    return 1 / (1 + max(0, trust * seen_unevenness + (1 - trust) * UNEVENNESS))
 
 
-def enough_trials(
-    families: Mapping[str, str], stored: Stored, alpha: float, gain: float, power: float
-) -> int:
-    """The fewest trials that give the power, or nearly all the power that trials can give."""
-    wanted = min(power, 0.97 * fixed_power(families, stored, alpha, gain, MOST_TRIALS))
-    return next(
-        trials
-        for trials in range(1, MOST_TRIALS + 1)
-        if fixed_power(families, stored, alpha, gain, trials) >= wanted
-    )
+class Sought(NamedTuple):
+    """The gain that a fixed design should find, and what is known of the evaluation."""
 
+    stored: Stored
+    alpha: float
+    gain: float
+    reach: float | None = None
+    """The share of families that hold the gain. None: it is spread as usual."""
 
-def families_needed(stored: Stored, alpha: float, gain: float, power: float) -> int:
-    """About how many families of one task give the power at an affordable number of trials."""
-    count = fewest_families(alpha)
-    while count < MOST_FAMILIES:
-        families = {str(n): str(n) for n in range(count)}
-        if fixed_power(families, stored, alpha, gain, AFFORDABLE_TRIALS) >= power:
-            break
-        count += 1 + count // 20
-    return count
+    def power(self, families: Mapping[str, str], trials: int) -> float:
+        """The approximate chance that the sign-flip test finds it."""
+        stored, alpha, gain, reach = self
+        sizes = Counter(families.values()).values()
+        count, needed = len(sizes), fewest_families(alpha)
+        # However many trials there are, enough families must differ at all.
+        ceiling = binomial_tail(needed, count, max(gain, reach or 1))
+        if stored.deterministic and stored.pass_fail:
+            flips = mean(1 - (1 - gain) ** size for size in sizes)
+            return ceiling if reach else binomial_tail(needed, count, flips)
+        share = mean(1 / size for size in sizes)
+        noise = 0 if stored.deterministic else share * 2 * stored.noise / trials
+        unevenness = 1 / reach - 1 if reach else share * UNEVENNESS
+        spread = max(1e-9, sqrt(count * (noise + min(unevenness * gain**2, gain * (1 - gain)))))
+        half_step = share / trials if stored.pass_fail else 0
+        z = NormalDist().inv_cdf(1 - alpha)
+        t = z + (z**3 + z) / (4 * max(1, count - 1))  # Student's quantile, to first order
+        power = NormalDist().cdf((count * gain - half_step) / spread - t)
+        gaining = NormalDist().cdf(gain * sqrt(count) / spread)
+        return min(ceiling, power, binomial_tail(needed, count, gaining))
+
+    def trials(self, families: Mapping[str, str], power: float) -> int:
+        """The fewest that give the power, or nearly all the power that trials can give."""
+        wanted = min(power, 0.97 * self.power(families, MOST_TRIALS))
+        return next(n for n in range(1, MOST_TRIALS + 1) if self.power(families, n) >= wanted)
+
+    def families(self, power: float) -> int:
+        """About how many families of one task give the power at an affordable number of trials."""
+        count = fewest_families(self.alpha)
+        while count < MOST_FAMILIES:
+            if self.power({str(n): str(n) for n in range(count)}, AFFORDABLE_TRIALS) >= power:
+                break
+            count += 1 + count // 20
+        return count

@@ -52,7 +52,7 @@ class Sequential:
         weights = task_weights(families)
         target = margin or max(promotion.target_gain, promotion.min_gain)
         self._alpha, self._misses = promotion.alpha, 1 - promotion.power
-        self._target, self._margin, self._informed = target, margin, bool(stored.rates)
+        self._target, self._margin = target, margin
         self._deterministic = stored.deterministic
         self._screen = Screen(stored, weights, target)
         self._bet = bet = Bet(
@@ -87,7 +87,7 @@ class Sequential:
 
     @property
     def screening(self) -> bool:
-        return self._informed and not self._bet.won
+        return not self._bet.won and self._bet.settled < self._screened
 
     @property
     def estimate(self) -> float:

@@ -10,7 +10,8 @@ from crucible.episodes import Row
 from crucible.errors import CrucibleError
 from crucible.promotion import Stored, check_design, decide, decide_table, sealed_trials
 from crucible.stats.family_tests import sign_flip, sign_flip_p
-from tests.stats.judging import design, pack, pilot, solves, verdict
+from crucible.stats.power import reach_of
+from tests.stats.judging import design, judged, number, pack, pilot, rates, solves, verdict
 
 
 def rows(baseline, candidate):
@@ -78,7 +79,7 @@ def test_a_table_must_be_whole_and_cannot_be_judged_sequentially():
 def test_a_margin_moves_the_null(method):
     rule = {"method": method, "trials": 1}
     assert verdict(design(**rule), solves(6, 6)).reasons == ("no_evidence_of_gain",)
-    assert verdict(design(margin=0.05, **rule), solves(6, 6)).verdict == "KEEP"
+    assert verdict(design(margin=0.25, **rule), solves(6, 6)).verdict == "KEEP"
     assert verdict(design(margin=0.05, **rule), solves(12, 4)).reasons == ("worse",)
 
 
@@ -113,3 +114,23 @@ def test_sealed_designs():
         sealed_trials(Promotion(), pack(12), Stored(), 1)
     with pytest.raises(CrucibleError, match="Add sealed tasks"):
         sealed_trials(Promotion(), pack(8), pilot(12, 6), None)
+
+
+def test_ties_alone_do_not_pin_the_gain_to_zero():
+    ruling = verdict(design(margin=0.05, method="fixed", trials=1), solves(6, 6))
+    assert (ruling.verdict, ruling.families_differing) == ("REJECT", 0)
+    assert ruling.lower_bound == -ruling.upper_bound == pytest.approx(-0.22, abs=0.01)
+
+
+def test_a_gain_in_few_families_has_little_power_however_many_trials():
+    def sealed_power(episode, seed):
+        referee = judged(design(26, seed=seed), episode)
+        reach = reach_of([referee.consumed], pack(26), referee.stored())
+        gain = referee.verdict().improvement
+        return sealed_trials(Promotion(), pack(26), referee.stored(), 20, gain, reach)[1]
+
+    def concentrated(slot):
+        return slot.arm == "candidate" if number(slot) < 4 else number(slot) % 2
+
+    assert all(0.2 < sealed_power(concentrated, seed) < 0.55 for seed in range(5))
+    assert np.median([sealed_power(rates(0.4, 0.6, seed), seed) for seed in range(9)]) > 0.85
