@@ -101,7 +101,7 @@ class _Run:
             agent.tools,
             text_only=last_round,
             seed=agent.seed,
-            timeout=self.meter.seconds_left() if limits.count_waiting else None,
+            timeout=self.meter.request_timeout(self.meter.seconds_left()),
             on_wait=self.meter.waited,
         )
         try:

@@ -53,6 +53,10 @@ class Meter:
         self._read_at = now
         return self._limits.max_seconds - spent.seconds
 
+    def request_timeout(self, seconds: float) -> float | None:
+        """A deadline for a request with its retries. There is none while waiting is free."""
+        return seconds if self._limits.count_waiting else None
+
     def waited(self, seconds: float) -> None:
         if not self._limits.count_waiting:
             self._session.turn.spent.seconds -= seconds

@@ -42,7 +42,9 @@ class JevJudge:
             "state": case_of(candidate),
             "questions": {"verdict": question},
         }
-        reply = self._endpoint.post("systemone", body, dict, seconds, meter.waited)
+        reply = self._endpoint.post(
+            "systemone", body, dict, meter.request_timeout(seconds), meter.waited
+        )
         usage = reply.get("usage") or {}
         meter.record(
             "judge", metered(self._config, usage.get("input_tokens"), usage.get("output_tokens"))

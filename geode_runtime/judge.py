@@ -67,8 +67,9 @@ class LLMJudge:
     def judge(self, candidate: Candidate, seconds: float, meter: Meter) -> Verdict:
         case = json.dumps(case_of(candidate), ensure_ascii=False)
         messages = (Message("system", _PROMPT), Message("user", case))
+        timeout = meter.request_timeout(seconds)
         reply = self.model.complete(
-            Request(messages, schema=_SCHEMA, seed=self.seed, timeout=seconds, on_wait=meter.waited)
+            Request(messages, schema=_SCHEMA, seed=self.seed, timeout=timeout, on_wait=meter.waited)
         )
         meter.record("judge", reply.usage)
         # Servers that ignore the schema tend to wrap the object in a code fence.

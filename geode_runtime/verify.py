@@ -1,6 +1,5 @@
 """Verification: what turns a model's wish to stop into a completion. It fails closed."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -76,15 +75,15 @@ class Verification:
         return judged
 
     def _judge(self, candidate: Candidate) -> Verdict | None:
-        seconds = min(self.limits.judge_seconds, self.meter.seconds_left())
-        deadline = time.monotonic() + seconds
+        left = self.meter.seconds_left()
+        seconds = min(self.limits.judge_seconds, left)
         try:
             if candidate.personal and self.auxiliary:
                 raise VerificationError(
                     "The answer may hold personal observations, so it was not sent to the judge."
                 )
             verdict = self.judge.judge(candidate, seconds, self.meter)
-            if time.monotonic() > deadline:
+            if left - self.meter.seconds_left() > seconds:
                 raise VerificationError(f"The judge gave no verdict within {seconds:.3g} s.")
         except Exception as error:
             self.error = error

@@ -6,11 +6,11 @@ from email.utils import formatdate
 
 import pytest
 
-from geode_runtime import Agent, Message, Request, Tool, errors
+from geode_runtime import Agent, Limits, Message, Request, Tool, errors
 from geode_runtime.client import ModelConfig, Prices, connect, is_priced
 from geode_runtime.client.faults import classify
 from geode_runtime.client.prices import metered
-from tests.runtime.loopback import RESET, STALL, TRICKLE, Loopback, fail, raw, say
+from tests.runtime.loopback import RESET, STALL, TRICKLE, Loopback, fail, raw, say, verdict
 
 HELLO = [Message("user", "hello")]
 ECHO = Tool("echo", "Echo.", {"type": "object"}, lambda arguments: arguments["text"])
@@ -229,3 +229,9 @@ def test_an_unknown_price_is_unknown():
         ModelConfig(model="gpt-4o-mini", base_url="https://self-hosted.example/v1"),
     ):
         assert not is_priced(config) and metered(config, 1000, 100).cost_usd is None
+
+
+def test_a_stalled_judge_request_is_sent_again_when_waiting_is_off_the_clock():
+    with Loopback([say("Done.")], judge=[STALL, verdict()]) as server:
+        limits = Limits(count_waiting=False, judge_seconds=1)
+        assert Agent(model_on(server, timeout=1.2), limits=limits).run("Go.").state == "completed"
