@@ -19,10 +19,10 @@ def draw(results: Mapping[str, Result], path: Path) -> None:
         (cost, error), (false, _), (power, _) = result.cost, result.false_keeps, result.power
         colour = OURS if name == ours else SOUND if false <= 0.05 else UNSOUND
         axes.barh(name.partition(" (")[0], cost, xerr=error, color=colour, error_kw={"lw": 0.8})
-        label = f"{cost:,.0f}   false KEEPs {false:.1%}, power {power:.2f}"
+        label = f"{cost:,.0f} (false KEEPs {false:.1%}, power {power:.2f})"
         weight = "bold" if name == ours else "normal"
         axes.text(cost + error + 50, place, label, va="center", size=9, weight=weight)
-    axes.set_xlim(0, 1.75 * max(result.cost[0] for result in results.values()))
+    axes.set_xlim(0, 1.8 * max(result.cost[0] for result in results.values()))
     axes.invert_yaxis()
     axes.set_xticks([])
     axes.tick_params(length=0)

@@ -21,10 +21,10 @@ RESAMPLES = 10_000
 
 def sign_flip(gains: Sequence[float], alpha: float, margin: float) -> Finding:
     """The exact test that each family's gain is as likely below -margin as above it."""
-    if not any(_whole(gains)):
+    if not margin and not any(_whole(gains)):
         # Ties show no spread, yet a few families that differ could have been missed.
-        missed, p_value = 1 - alpha ** (1 / len(gains)), (1 - margin) ** len(gains)
-        return Finding(p_value <= alpha, False, -missed, missed, p_value)
+        missed = 1 - alpha ** (1 / len(gains))
+        return Finding(False, False, -missed, missed, 1)
     p_value = sign_flip_p([gain + margin for gain in gains])
     better = p_value <= alpha
     worse = fsum(gains) < 0 and sign_flip_p([-gain for gain in gains]) <= alpha

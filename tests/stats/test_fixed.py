@@ -79,7 +79,7 @@ def test_a_table_must_be_whole_and_cannot_be_judged_sequentially():
 def test_a_margin_moves_the_null(method):
     rule = {"method": method, "trials": 1}
     assert verdict(design(**rule), solves(6, 6)).reasons == ("no_evidence_of_gain",)
-    assert verdict(design(margin=0.25, **rule), solves(6, 6)).verdict == "KEEP"
+    assert verdict(design(margin=0.05, **rule), solves(6, 6)).verdict == "KEEP"
     assert verdict(design(margin=0.05, **rule), solves(12, 4)).reasons == ("worse",)
 
 
@@ -117,7 +117,7 @@ def test_sealed_designs():
 
 
 def test_ties_alone_do_not_pin_the_gain_to_zero():
-    ruling = verdict(design(margin=0.05, method="fixed", trials=1), solves(6, 6))
+    ruling = verdict(design(method="fixed", trials=1), solves(6, 6))
     assert (ruling.verdict, ruling.families_differing) == ("REJECT", 0)
     assert ruling.lower_bound == -ruling.upper_bound == pytest.approx(-0.22, abs=0.01)
 
