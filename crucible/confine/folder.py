@@ -2,14 +2,16 @@
 
 import os
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 
 from crucible.confine.scratch import remove
 from crucible.store.snapshot import Entry, Snapshot
 
-Stamp = tuple[int, int, int, int]
+Stamp = tuple[int, int]
+"""A file's time of last change, which no program can set, and its inode."""
 
 
 @dataclass
@@ -20,8 +22,7 @@ class Differences:
     """Files and folders that the snapshot lacks. What such a folder holds is not listed."""
 
 
-def _stamp(status: os.stat_result) -> Stamp:
-    return status.st_ctime_ns, status.st_size, status.st_ino, status.st_mode
+_stamp: Callable[[os.stat_result], Stamp] = attrgetter("st_ctime_ns", "st_ino")
 
 
 def _contents(path: str) -> bytes:
@@ -44,8 +45,8 @@ class Folder:
     def switch(self, snapshot: Snapshot, seen: Differences | None = None) -> None:
         """Hold exactly the snapshot. `seen` saves a scan if nothing has run since it was made."""
         old, new = self.snapshot.files if self.snapshot else {}, snapshot.files
-        stale = {path for path, _ in old.items() - new.items()}
-        fresh = {path for path, _ in new.items() - old.items()}
+        changed = {path for path, _ in old.items() ^ new.items()}
+        stale, fresh = changed & old.keys(), changed & new.keys()
         if self._writable and self.snapshot:
             seen = seen or self.differences()
             for stray in seen.strays:
@@ -68,8 +69,9 @@ class Folder:
         for folder in folders:
             os.chmod(self._root + folder, 0o755)
             prefix = f"{folder}/" if folder else ""
-            with os.scandir(self._root + folder) as entries:
-                for entry in entries:
+            descriptor = os.open(self._root + folder, os.O_RDONLY)  # Spares each stat the path.
+            try:
+                for entry in os.scandir(descriptor):
                     path = prefix + entry.name
                     if entry.is_dir(follow_symlinks=False):
                         (folders if path in self._folders else found.strays).append(path)
@@ -77,6 +79,8 @@ class Folder:
                         found.strays.append(path)
                     elif stamp == _stamp(entry.stat(follow_symlinks=False)):
                         unchanged.add(path)
+            finally:
+                os.close(descriptor)
         self._folders = set(folders)
         found.touched = sorted(self._stamps.keys() - unchanged)
         return found

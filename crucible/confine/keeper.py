@@ -5,7 +5,6 @@ when the program has ended. When the other side closes, the program is killed.
 """
 
 import contextlib
-import glob
 import json
 import os
 import selectors
@@ -152,15 +151,19 @@ class _Keeper:
 
 def _proc_text(path: str) -> str:
     try:
-        with open(path) as file:
-            return file.read()
+        with open(path, "rb", buffering=0) as file:
+            return file.read().decode()
     except OSError:
         return ""
 
 
 def _children(pid: int | str) -> list[int]:
-    lists = glob.glob(f"/proc/{pid}/task/*/children")
-    return [int(child) for path in lists for child in _proc_text(path).split()]
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+    lists = (_proc_text(f"/proc/{pid}/task/{thread}/children") for thread in threads)
+    return [int(child) for text in lists for child in text.split()]
 
 
 def _descendants() -> list[int]:

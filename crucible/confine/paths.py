@@ -61,7 +61,12 @@ def around(paths: Iterable[Path], hidden: Sequence[Path]) -> tuple[list[str], li
             listed.append(path)
             with os.scandir(path) as entries:
                 pending += [entry.path for entry in entries if not entry.is_symlink()]
-    return listed, list(dict.fromkeys(whole))
+    # Each rule costs time at every launch, so none is kept that another one covers.
+    outermost: list[str] = []
+    for path in sorted({f"{path}/" for path in whole}):
+        if not (outermost and path.startswith(outermost[-1])):
+            outermost.append(path)
+    return listed, [path[:-1] for path in outermost]
 
 
 def of_command(argv: Sequence[str]) -> list[Path]:

@@ -4,6 +4,7 @@ It has a session of its own, so that it outlives a killed supervisor just long e
 """
 
 import contextlib
+import gc
 import os
 import signal
 import socket
@@ -16,6 +17,7 @@ MAX_DESCRIPTORS = 200
 
 def serve(orders: socket.socket, folder: str) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    gc.freeze()  # A fork then shares these pages instead of copying them.
     with contextlib.suppress(ConnectionError):
         while descriptors := socket.recv_fds(orders, 1, MAX_DESCRIPTORS)[1]:
             if os.fork() == 0:

@@ -23,7 +23,6 @@ from crucible.store import refs
 from crucible.store.chain import Content
 from crucible.store.history import Measurement, row_files
 from crucible.store.journal import Journal, Spend
-from crucible.store.records import Ruling
 from crucible.store.trajectories import Trajectories
 from crucible.surface import covers
 from crucible.verdict import Verdict
@@ -203,10 +202,6 @@ def role_of(
         private=[git_dir.parent] if git_dir.name == ".git" else [],
         env=env,
     )
-
-
-def spend_of(rulings: Iterable[Ruling]) -> Spend:
-    return sum((Spend.of(each.usage, each.episodes, each.seconds) for each in rulings), Spend())
 
 
 def rows_to_carry(earlier: Measurement, verdict: Verdict) -> list[Row]:

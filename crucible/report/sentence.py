@@ -94,8 +94,12 @@ def explain(verdict: Verdict, *, kind: Kind = "search", margin: float = 0) -> st
         advice = "add tasks, or allow a wider margin"
     elif reason == "no_evidence_of_gain" and verdict.improvement is None:
         why = "Screening showed too little promise to pay for more episodes{screening}"
-    elif reason == "no_evidence_of_gain" and verdict.improvement == 0 and kind != "score":
-        advice = "try a bolder change, and check that the evaluation reads the changed files"
+    elif reason == "no_evidence_of_gain" and verdict.families_differing == 0:
+        why = "The two arms scored alike everywhere {figures}"
+        advice = "try a bolder change, and check that the evaluation reads what was changed"
+    elif reason == "no_evidence_of_gain" and _too_few_differ(verdict):
+        why = f"The gain {{figures}} lies in only {verdict.families_differing} of the families"
+        why, advice = f"{why}, too few to rule out chance", "add tasks from more families"
     elif "cost_unknown" in verdict.reasons and reason == "budget_exceeded":
         why = "The attempt's cost is unknown, so `[budget]` cannot be shown to hold"
         advice = "report `cost_usd`, or budget tokens instead"
@@ -125,6 +129,12 @@ def _why_it_passed(verdict: Verdict, kind: Kind, margin: float) -> str:
     if margin or (verdict.lower_bound or 0) < 0 or (verdict.improvement or 0) <= 0:
         return f"The candidate is no worse than the margin allows {_figures(verdict)}"
     return f"The candidate beats the baseline by more than chance explains {_figures(verdict)}"
+
+
+def _too_few_differ(verdict: Verdict) -> bool:
+    """Every family that differs gained, and the fixed test still could not reach alpha."""
+    differing = verdict.families_differing
+    return verdict.method == "fixed" and differing is not None and verdict.p_value == 2**-differing
 
 
 def _named(tasks: tuple[str, ...]) -> str:

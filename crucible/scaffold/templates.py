@@ -18,7 +18,10 @@ _REQUESTS = {
     "Can you move the delivery of my {}?": "shipping",
     "Could you please tell me who makes the {}?": "general",
 }
-_PRODUCTS = ("camera", "doorbell", "headset", "lamp", "printer", "router", "scale", "speaker")
+_PRODUCTS = (
+    *("camera", "doorbell", "headset", "lamp", "printer", "router", "scale", "speaker"),
+    *("charger", "fan", "heater", "kettle", "keyboard", "monitor", "projector", "watch"),
+)
 
 
 def example_tasks() -> list[Task]:

@@ -51,6 +51,8 @@ def test_the_example_reaches_a_keep_without_a_key(empty, assay):
     assert "only committed files are measured" in init("--assay", assay)
     assert empty.git("for-each-ref") == empty.git("ls-files") == ""
     assert empty.commit().search("--attempts", 1).verdicts == [("KEEP",)]
+    if assay == "python":
+        assert empty.attest().verdicts == [("ELIGIBLE",)]
 
 
 def test_the_sealed_part_is_outside_and_the_producer_sees_none_of_it(own):

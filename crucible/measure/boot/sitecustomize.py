@@ -53,10 +53,12 @@ def _project_table() -> str:
 def _project_of(distribution: str, table: str) -> str | None:
     """The folder of the worktree that an installed distribution was built from, if any."""
     origin = _text(distribution, "direct_url.json")
-    if '"file://' in origin and '"editable": true' not in origin:
-        from urllib.parse import unquote
+    if '"file://' in origin and '"editable":true' not in origin.replace(" ", ""):
+        source = origin.partition('"file://')[2].partition('"')[0]
+        if "%" in source:
+            from urllib.parse import unquote
 
-        source = unquote(origin.partition('"file://')[2].partition('"')[0])
+            source = unquote(source)
         if _mapped(source) != source:
             return _mapped(
                 source if os.path.isdir(source) else os.path.dirname(os.path.dirname(source))
