@@ -92,7 +92,7 @@ class AssayTable(Access):
     """The [assay] table. A plug-in adds its keys and `runner`, and may override the rest."""
 
     kind: str
-    timeout: float = Field(1800, gt=0, description="Seconds that one episode may take.")
+    timeout: float = Field(1800, gt=0, le=1e8, description="Seconds that one episode may take.")
     retries: int = Field(4, ge=0, le=20, description="Retries after an infrastructure fault.")
     failure_codes: tuple[str, ...] = Field((), description="Further codes for the feedback.")
 

@@ -80,6 +80,8 @@ def audit_campaign(repo: pygit2.Repository, name: str) -> History:
             if attempt.ruling.verdict == "KEEP":
                 head = attempt.ruling.candidate or head
             announced = None
+    if history.burn and history.burn not in burns(repo):
+        raise Damaged(f"its burn {history.burn[:10]} is missing from the ref {refs.BURNS}")
     if history.attestation:
         _audit_attestation(history, history.attestation)
     for ref, wanted in history.derived_refs().items():

@@ -76,7 +76,7 @@ class Sealed(Frozen):
 class ProducerTable(Access):
     kind: str
     objective: str | None = Field(None, description="What to improve.")
-    timeout: float = Field(1800, gt=0, description="Seconds that one proposal may take.")
+    timeout: float = Field(1800, gt=0, le=1e8, description="Seconds that one proposal may take.")
 
 
 class CommandProducerTable(ProducerTable):

@@ -1,6 +1,6 @@
 """What identifies a pack of tasks, without its content."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 from crucible.episodes import Frozen, Task, digest
@@ -11,6 +11,13 @@ class TaskKey(NamedTuple):
     family: str
     content: str | None
     """Digest of the payload. A task that is only an id has none."""
+
+
+def missing_fields(train: Sequence[Task], sealed: Sequence[Task]) -> str | None:
+    """In words, a field that every train task has and no sealed one."""
+    usual = set(train[0].payload).intersection(*(task.payload for task in train))
+    lacking = sorted(usual.difference(*(task.payload for task in sealed)))
+    return f"its tasks lack the field {lacking[0]!r} that every train task has" if lacking else None
 
 
 class Pack(Frozen):

@@ -23,7 +23,7 @@ class Project:
 
     def path(self, text: str) -> Path:
         """A path of the contract. Links are kept: a virtual environment depends on them."""
-        return Path(os.path.normpath(self.root / Path(text).expanduser()))
+        return Path(os.path.normpath(self.root / os.path.expanduser(text)))
 
     def tree_path(self, path: Path) -> str | None:
         """The name that git gives a path, or None outside the repository."""
@@ -64,7 +64,7 @@ def open_history(contract: Path | None = None, name: str | None = None) -> Histo
     if not names:
         raise CrucibleError(
             "This repository holds no campaign. Start one with `crucible search`, "
-            "or fetch one with `crucible sync`."
+            "or fetch one with `crucible sync`. For a comparison, see `crucible show compare`."
         )
     missing = f"There is no campaign named {name!r}. " if name else ""
     raise CrucibleError(f"{missing}Choose one with --name: {', '.join(names)}.")

@@ -16,7 +16,7 @@ from crucible.stats.finding import Finding
 from crucible.stats.fixed import Fixed
 from crucible.stats.judgement import contaminated, judge, rounded, unusable
 from crucible.stats.knowledge import Stored
-from crucible.stats.pairs import Pair, both_arms, family_means, pair_up, reward
+from crucible.stats.pairs import Pair, both_arms, family_means, pair_up, reward, without_free_ties
 from crucible.stats.power import MOST_TRIALS, Sought, fewest_families
 from crucible.stats.sequential import Sequential
 from crucible.stats.vetoes import Checks, Spending, outage
@@ -36,6 +36,8 @@ __all__ = [
 RULE_VERSION = 1
 AUDIT_SWEEPS = 12
 AUDIT_PAIRS = 4
+BUDGETED_PAIRS = 4
+"""A budget is read after each batch, so a fixed design under one has small batches."""
 PLAIN_OUTAGE = 0.5
 """The share of crashes at which an attempt is not worth finishing."""
 HOPELESS_POWER = 0.2
@@ -99,7 +101,7 @@ class Referee:
         if self._sweeps:
             self._audited += pair_up(batch)
         else:
-            self._rule.consume(batch)
+            self._rule.consume(without_free_ties(batch) if self.design.margin else batch)
         self._note()
         self._candidates += sum(row.arm == "candidate" for row in batch)
         crashed = any(row.status == "crash" and row.arm == "baseline" for row in batch)
@@ -273,7 +275,8 @@ def _rule(design: Design) -> Sequential | Fixed:
         return Sequential(promotion, families, stored, design.seed, design.margin)
     sought = Sought(stored, promotion.alpha, design.margin or promotion.target_gain)
     trials = promotion.trials or sought.trials(families, promotion.power)
-    return Fixed(list(families), trials)
+    batch = BUDGETED_PAIRS if design.budget != Budget() else len(families)
+    return Fixed(list(families), trials, batch)
 
 
 def _test(design: Design, baseline: Sequence[float], candidate: Sequence[float]) -> Finding:

@@ -36,8 +36,8 @@ jobs:
         env:
           SOURCE: ${{ vars.CRUCIBLE_SOURCE }}
         run: pip install "$SOURCE" # and whatever your evaluation imports
-      - name: Fetch and recheck the records
-        run: crucible sync --fetch-only && crucible verify
+      - name: Fetch the records
+        run: crucible sync --fetch-only
 
       - name: Compare
         if: github.event_name == 'pull_request'
@@ -60,6 +60,6 @@ jobs:
         if: always() && github.event_name != 'pull_request'
         run: crucible report --format markdown >> "$GITHUB_STEP_SUMMARY"
 
-      - name: Push the records
+      - name: Push and recheck the records
         if: always()
-        run: crucible sync
+        run: crucible sync && crucible verify

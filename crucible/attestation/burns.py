@@ -69,6 +69,12 @@ def burns(repo: pygit2.Repository) -> dict[str, Burn]:
     }
 
 
+def awaits_sealed_verdict(history: History) -> bool:
+    """The campaign has burned its pack, here or in another clone, and the log lacks the outcome."""
+    freezes = (burn.freeze for burn in burns(history.repo).values())
+    return history.attestation is None and history.records[0].id in freezes
+
+
 def burned_overlap(repo: pygit2.Repository, pack: Pack) -> str | None:
     """The first of the pack's tasks that is burned, in words."""
     ids = {digest(task.id): task for task in pack.tasks}

@@ -7,7 +7,7 @@ from crucible.errors import CrucibleError
 from crucible.freeze import Basis, copies, load_pack
 from crucible.measure.lab import Lab
 from crucible.measure.tab import Tab
-from crucible.packs import Pack
+from crucible.packs import Pack, missing_fields
 from crucible.promotion import Stored, sealed_trials
 from crucible.search.campaign import stored_rates
 from crucible.stats.power import reach_of
@@ -25,6 +25,8 @@ def sealed_tasks(basis: Basis) -> Sequence[Task]:
             f"The sealed pack is not sealed: as {exposed[0]}, it was open to the producer or the "
             "candidates during the search. Bind tasks that were kept outside the repository."
         )
+    if lacking := missing_fields(basis.tasks, tasks):
+        raise CrucibleError(f"The sealed pack was not burned: {lacking}.")
     return tasks
 
 

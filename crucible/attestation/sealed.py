@@ -67,6 +67,7 @@ class _Attestation:
         self.get_ready(history.head)
         burn = Burn.of(self.pack, history, trials, power, registry.name)
         commit = registry.burn(self.pack, burn, lambda commit: self.mark(commit, MEASURING))
+        history.append("burn", "Burn the sealed pack", {}, commit)
         lab.running.watcher.notice(
             f"The sealed pack is burned. Measuring {episodes:,} episodes, once (power {power:.2f})."
         )
@@ -105,12 +106,13 @@ class _Attestation:
         design, tab = self.history.terms.sealed_design(self.pack, burn.trials), self.tab(commit)
         try:
             measured = self.lab.measure("measuring the sealed pack", design, tab, sealed=self.tasks)
-        except Paused as pause:
+        except (Paused, KeyboardInterrupt) as pause:
             # Only a pause between episodes can be carried on: no episode may run twice.
             if tab.own.episodes == len(self.lab.journal.rows(commit)):
                 self.mark(commit, PAUSED)
                 raise
-            measured = self.as_journalled(commit, burn, str(pause).partition("\n")[0])
+            cause = str(pause).partition("\n")[0] or "Interrupted with episodes in flight."
+            measured = self.as_journalled(commit, burn, cause)
         ruling = self.record(commit, burn, measured, tab)
         self.lab.running.watcher.ruled(ruling, measured.note)
         return ruling

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import signal
+import sys
 from typing import Any
 
 import click
@@ -65,10 +66,13 @@ class Verbs(click.Group):
         except KeyboardInterrupt:
             click.echo("\nInterrupted. Finished work is saved.", err=True)
             ctx.exit(130)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
         except Exception as error:
             if _is_storage_failure(error):
                 raise Refusal(f"{error}. Once that is mended, run the command again.") from error
-            raise
+            sys.excepthook(*sys.exc_info())
+            ctx.exit(2)  # Python's own 1 would read as a REJECT.
 
 
 def _is_storage_failure(error: Exception) -> bool:
@@ -76,8 +80,7 @@ def _is_storage_failure(error: Exception) -> bool:
 
     import pygit2
 
-    failed = isinstance(error, OSError | sqlite3.DatabaseError | pygit2.GitError)
-    return failed and not isinstance(error, BrokenPipeError)
+    return isinstance(error, OSError | sqlite3.DatabaseError | pygit2.GitError)
 
 
 @click.group(cls=Verbs, context_settings={"help_option_names": ["-h", "--help"]})

@@ -35,5 +35,5 @@ def command(contract: Path | None, name: str | None, repair: bool, as_json: bool
         else:
             click.echo(visible(f"FAILED {subject}: {problem}" if problem else f"ok     {subject}"))
     if not results:
-        click.echo("Nothing is stored here. `crucible sync` fetches a remote's records.", err=True)
+        raise CrucibleError("Nothing is stored here. `crucible sync` fetches a remote's records.")
     raise SystemExit(1 if any(problem for _, problem in results) else 0)

@@ -29,7 +29,7 @@ def keep(control: socket.socket, lanes: list[int]) -> None:
     landlock.prctl(landlock.PR_SET_CHILD_SUBREAPER, 1)
     try:
         report = _Keeper(control, order, lanes).run()
-    except (OSError, subprocess.SubprocessError) as error:
+    except (OSError, ValueError, subprocess.SubprocessError) as error:
         report = {"code": 127, "stdout": "", "stderr": f"cannot start: {error}", "cut": None}
     control.sendall(json.dumps(report).encode() + b"\n")
 

@@ -32,13 +32,18 @@ class Role:
     confined: bool
     forbidden: Sequence[Path] = ()
     """Never readable, whatever the contract says: packs, the git directory, env files."""
+    other_checkouts: Sequence[Path] = ()
     private: Sequence[Path] = ()
-    """Left out of any folder above them. Paths inside can still be allowed."""
+    """These and the checkouts are left out of any folder above them. Paths inside can be allowed."""
     env: Sequence[str] = ()
     """Variables besides those that the contract names."""
 
+    @property
+    def checkouts(self) -> list[Path]:
+        return [self.checkout, *self.other_checkouts]
+
     def path(self, text: str) -> Path:
-        return Path(os.path.normpath(self.checkout / Path(text).expanduser()))
+        return Path(os.path.normpath(self.checkout / os.path.expanduser(text)))
 
     @cached_property
     def variables(self) -> dict[str, str]:
@@ -50,7 +55,10 @@ class Role:
             file = self.path(self.access.env_file)
             if not file.is_file():
                 raise CrucibleError(f"`{self.table}.env_file`: there is no file at {file}.")
-            pairs = dotenv_values(file, interpolate=False, encoding="utf-8-sig")
+            try:
+                pairs = dotenv_values(file, interpolate=False, encoding="utf-8-sig")
+            except UnicodeDecodeError:
+                raise CrucibleError(f"{file}: not UTF-8 text. Save it as UTF-8.") from None
             values = {name: value for name, value in pairs.items() if value is not None}
         names = (*self.access.env, *self.env)
         return values | {name: os.environ[name] for name in names if name in os.environ}
@@ -139,7 +147,7 @@ class Role:
                 'To run unconfined, set `mode = "none"` under [isolation].'
             )
         forbidden = [path.resolve() for path in self.forbidden]
-        private = [path.resolve() for path in (*self.private, self.checkout, scratch)]
+        private = [path.resolve() for path in (*self.private, *self.checkouts, scratch)]
         reads = [path.resolve() for path in self.named("read")]
         writes = [path.resolve() for path in self.named("write")]
         self._refuse_overlap(reads, writes, forbidden, private)

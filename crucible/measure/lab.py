@@ -23,6 +23,7 @@ from crucible.store import refs
 from crucible.store.chain import Content
 from crucible.store.history import Measurement, row_files
 from crucible.store.journal import Journal, Spend
+from crucible.store.repository import other_checkouts
 from crucible.store.trajectories import Trajectories
 from crucible.surface import covers
 from crucible.verdict import Verdict
@@ -199,7 +200,7 @@ def role_of(
         checkout=project.root,
         confined=terms.isolation.mode == "os",
         forbidden=[git_dir, *answers, *(project.path(text) for text in unseen if text)],
-        private=[git_dir.parent] if git_dir.name == ".git" else [],
+        other_checkouts=other_checkouts(project.repo),
         env=env,
     )
 
@@ -207,7 +208,12 @@ def role_of(
 def rows_to_carry(earlier: Measurement, verdict: Verdict) -> list[Row]:
     """The rows of an INVALID measurement that still stand: all that no fault or outage spoilt."""
     if "infrastructure_contamination" not in verdict.reasons:
-        return earlier.all_rows()
+        rows = earlier.all_rows()
+        # A candidate that scored elsewhere could use unusable rewards to have failures run again.
+        picky = any(row.arm == "candidate" and row.status == "scored" for row in rows)
+        return [
+            row for row in rows if row.status != "malformed" or (picky and row.arm == "candidate")
+        ]
     used, named = earlier.rows(), set(verdict.tasks)
     unused = earlier.record.rows("unused.jsonl")
     return [

@@ -59,6 +59,9 @@ def read_result(value: Any, *, metered: bool) -> Result:
         if status == "infra" or (metered and status in ("pause", "stopped")):
             result.status, result.note = status, str(fields.get("detail", "no detail given"))
             return result
+        if status in ("error", "crash", "timeout"):
+            result.status, result.note = "crash", f"the episode reported the status {status!r}"
+            return result
         if "reward" not in fields:
             raise ValueError(f"the result has no `reward` among {reprlib.repr(list(fields))}")
         result.checks = _checks(fields.get("checks") or {})

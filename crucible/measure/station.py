@@ -115,18 +115,21 @@ class Station:
         if Path(program).is_absolute() and Path(program).name.startswith("python"):
             # Editable installs of other projects; the checkout's own code is mapped instead.
             folders = _import_path(program)
-            needed += [path for path in folders if not path.is_relative_to(self._role.checkout)]
+            needed += [
+                path for path in folders if not any(map(path.is_relative_to, self._role.checkouts))
+            ]
         for cell in self._cells:
             cell.allow(needed)
 
     @cached_property
     def _python_variables(self) -> dict[str, str]:
+        checkouts = self._role.checkouts if self._runner.imports_tree else []
         inherited = self._role.variables.get("PYTHONPATH")
         return {
             "PYTHONPATH": f"{BOOT}:{inherited}" if inherited else str(BOOT),
             "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONHASHSEED": "0",
-            "CRUCIBLE_CHECKOUT": str(self._role.checkout) if self._runner.imports_tree else "",
+            "CRUCIBLE_CHECKOUTS": "\n".join(map(str, checkouts)),
         }
 
     def _start(self, cell: Cell, request: object, lanes: int = 0) -> Process:

@@ -1,5 +1,6 @@
 """A campaign as every view tells it: where it stands, what it cost, and its diffs."""
 
+from crucible.attestation.burns import awaits_sealed_verdict
 from crucible.episodes import Usage
 from crucible.report.text import count, gain, money
 from crucible.store.history import History
@@ -13,6 +14,8 @@ def standing(history: History) -> str:
     if not kept:
         return f"No change was kept in {tried}." if history.attempts else "No attempt has ended."
     opening = f"Kept {kept:,} of {tried}."
+    if awaits_sealed_verdict(history):
+        return f"{opening} The sealed pack is burned, but its verdict is not in this log."
     if history.attestation is None:
         return f"{opening} No sealed measurement confirms the gain yet: `crucible attest --sealed`."
     sealed = history.attestation.ruling

@@ -9,13 +9,12 @@ from crucible.attestation.burns import burned_overlap
 from crucible.episodes import Row, Task
 from crucible.errors import CrucibleError
 from crucible.freeze import Basis, changes, draw_up, hold_to, load_pack
-from crucible.packs import Pack
+from crucible.packs import Pack, missing_fields
 from crucible.project import Project
 from crucible.promotion import Design, Referee, Stored, check_design
 from crucible.report.text import some
 from crucible.search.preflight import changed_paths
 from crucible.store.history import History
-from crucible.store.records import Terms
 from crucible.store.repository import commit_at
 from crucible.surface import covers
 from crucible.watcher import Watcher
@@ -28,10 +27,10 @@ def open_campaign(
     if project.contract.surface is None:
         raise CrucibleError(f"{project.contract_path.name}: a search needs a [surface] table.")
     history = History.find(project.repo, project.contract.name)
-    if history and not history.never_scored:
+    if history and not (history.never_scored or history.never_proposed):
         return _carried_on(project, history, start, watcher), history
     basis = draw_up(project, str(commit_at(project.repo, start or "HEAD").id))
-    if history and not _was_mended(history.terms, basis):
+    if history and not _was_mended(history, basis):
         return _carried_on(project, history, start, watcher), history
     if history:
         watcher.notice(
@@ -55,12 +54,14 @@ def open_campaign(
     return replace(basis, terms=basis.terms.model_copy(update={"sealed": bound or None})), None
 
 
-def _was_mended(frozen: Terms, today: Basis) -> bool:
+def _was_mended(history: History, today: Basis) -> bool:
     """Whether more has changed than a commit of the contract's unfrozen parts."""
-    project, terms = today.project, today.terms
+    project, terms, frozen = today.project, today.terms, history.terms
     files = set(changed_paths(project.repo.diff(frozen.start, terms.start)))
     files.discard(project.tree_path(project.contract_path) or "")
-    return bool(files or changes(frozen, terms.model_copy(update={"start": frozen.start})))
+    other_terms = changes(frozen, terms.model_copy(update={"start": frozen.start}))
+    # A producer that never worked is mended by a commit, not by other terms.
+    return bool(files or other_terms) if history.never_scored else bool(files) and not other_terms
 
 
 def _carried_on(project: Project, history: History, start: str | None, watcher: Watcher) -> Basis:
@@ -99,7 +100,7 @@ def replay(design: Design, rows: Sequence[Row]) -> Referee:
 def _digest_if_usable(basis: Basis, tasks: Sequence[Task], watcher: Watcher) -> str | None:
     """A pack that attestation would refuse stays unbound, so that it can still be mended."""
     pack = Pack.of(tasks)
-    problem = burned_overlap(basis.project.repo, pack)
+    problem = burned_overlap(basis.project.repo, pack) or missing_fields(basis.tasks, tasks)
     if shared := pack.overlap(basis.pack):
         problem = f"it shares {shared} with the train pack"
     try:

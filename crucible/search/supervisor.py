@@ -3,6 +3,8 @@
 from itertools import takewhile
 from typing import Literal
 
+from crucible.attestation.burns import awaits_sealed_verdict
+from crucible.errors import CrucibleError
 from crucible.measure.lab import Lab, Measured, Running, open_lab, rows_to_carry
 from crucible.measure.tab import Tab
 from crucible.project import Project
@@ -31,6 +33,12 @@ def search(project: Project, running: Running, attempts: int, start: str | None 
             history.repair_refs()
             if len(history.attempts) >= attempts:
                 return "attempts"
+            if awaits_sealed_verdict(history):
+                raise CrucibleError(
+                    f"{name!r} has burned its sealed pack, and the verdict is not in this log yet. "
+                    "Run `crucible attest --sealed` and `crucible sync` where it was burned, or "
+                    "carry on under a new `name` with --from."
+                )
         with open_lab(basis, running, f"campaign-{name}") as lab:
             head = history.head if history else basis.terms.start
             lab.check(head)

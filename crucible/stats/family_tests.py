@@ -78,7 +78,7 @@ def _on_grid(gains: Sequence[float]) -> list[int]:
 
 
 def _whole(gains: Sequence[float]) -> NDArray[np.float64]:
-    return np.rint(np.sort(gains) * UNIT)
+    return np.asarray(np.rint(np.sort(gains) * UNIT), float)
 
 
 def _subset_means(values: NDArray[np.float64]) -> Iterator[NDArray[np.float64]]:

@@ -87,7 +87,7 @@ class Forecaster:
         rates, episodes, _ = np.array(list(self._belief.tasks.values())).T
         rates = np.clip(rates, 1e-3, 1 - 1e-3)
         if self._flips:
-            return 1.0 * (self._random.random(len(rates)) < rates)
+            return np.asarray(self._random.random(len(rates)) < rates, float)
         # A pass or a failure is noisier than a graded reward, so it takes more to match its worth.
         worth = episodes * (1 if self._design.stored.pass_fail else 0.17 / max(1e-4, self._noise))
         head = self._random.beta(rates * worth, (1 - rates) * worth)
@@ -108,10 +108,10 @@ class Forecaster:
             if not self._noise:
                 return rates
             if self._design.stored.pass_fail:
-                return 1.0 * (random.random(rates.shape) < rates)
+                return np.asarray(random.random(rates.shape) < rates, float)
             inside = np.clip(rates, 1e-3, 1 - 1e-3)
             sharpness = max(0.1, inside[0] * (1 - inside[0]) @ self._weights / self._noise - 1)
-            return random.beta(inside * sharpness, (1 - inside) * sharpness)
+            return np.asarray(random.beta(inside * sharpness, (1 - inside) * sharpness))
 
         update = {"stored": stored, "seed": int(random.integers(2**48))}
         return play(self._design.model_copy(update=update), trial, *self._costs)

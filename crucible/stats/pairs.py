@@ -1,7 +1,7 @@
 """Pairs of rows, and their means from trial to task to family."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from math import fsum
 from typing import NamedTuple
 
@@ -48,6 +48,17 @@ def pair_up(rows: Iterable[Row]) -> list[Pair]:
         for row in rows
         if row.arm == "candidate" and (row.task, row.trial) in baseline
     ]
+
+
+def without_free_ties(rows: Sequence[Row]) -> list[Row]:
+    """With a margin a tie favours the candidate, so a baseline that alone crashed scores 1."""
+    alone = {
+        baseline.slot
+        for baseline, candidate in pair_up(rows)
+        if baseline.status == "crash" and candidate.status != "crash"
+    }
+    best = {"status": "scored", "reward": 1.0}
+    return [row.model_copy(update=best) if row.slot in alone else row for row in rows]
 
 
 def mean(values: Iterable[float]) -> float:

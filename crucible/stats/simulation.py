@@ -58,7 +58,7 @@ def log_odds(rates: Rates) -> Rates:
 
 
 def rates_of(logits: Rates) -> Rates:
-    return 1 / (1 + np.exp(-logits))
+    return np.asarray(1 / (1 + np.exp(-logits)))
 
 
 def shifted_to(logits: Rates, weights: Rates, mean: float) -> Rates:
@@ -69,7 +69,7 @@ def shifted_to(logits: Rates, weights: Rates, mean: float) -> Rates:
         error = mean - rates @ weights
         if abs(error) < 1e-9:
             break
-        logits = logits + min(1, max(-1, error / (rates * (1 - rates) @ weights)))
+        logits = logits + min(1.0, max(-1.0, float(error / (rates * (1 - rates) @ weights))))
     return rates
 
 

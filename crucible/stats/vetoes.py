@@ -13,6 +13,8 @@ OUTAGE_TASKS = 3
 OUTAGE_SHARE = 0.2
 FAULT_LEVEL = 0.005
 CHECK_LEVEL = 0.01
+UNAUDITED_LEVEL = 0.05
+"""A design that cannot look again errs on the side of the veto."""
 CONFIRMING_BREAKS = 5
 
 
@@ -63,7 +65,7 @@ class Spending:
         for row in rows if any(self._limits) else ():
             spent = (row.usage.cost_usd or 0, row.usage.tokens, row.usage.calls, row.seconds)
             self._totals = [total + part for total, part in zip(self._totals, spent, strict=True)]
-            self._unpriced |= row.usage.unpriced
+            self._unpriced |= row.status == "scored" and row.usage.cost_usd is None
 
     def reasons(self) -> tuple[str, ...]:
         if self._unpriced and self._limits[0]:
@@ -89,9 +91,8 @@ class Checks:
     """Compares the arms on every check that can veto."""
 
     def __init__(self, pairs: Sequence[Pair], named: Sequence[str] | None) -> None:
-        scored = [
-            pair for pair in pairs if pair.baseline.status == pair.candidate.status == "scored"
-        ]
+        # A crashed baseline reports no check, so it counts as having passed them all.
+        scored = [pair for pair in pairs if pair.candidate.status == "scored"]
         reported = {name for pair in scored for name in pair.candidate.checks}
         known = reported.union(*(pair.baseline.checks for pair in scored))
         names = known if named is None else set(named)
@@ -113,9 +114,10 @@ class Checks:
     def failed(self, *, audited: bool) -> dict[str, list[str]]:
         """The checks that veto, with their tasks. After an audit, a break must have recurred."""
         found: dict[str, list[str]] = {name: [] for name in self.unreported}
+        level = CHECK_LEVEL if audited else UNAUDITED_LEVEL
         for name, tasks in self._tallies.items():
             broken, mended, pairs = _totals(tasks.values())
-            everywhere = binomial_tail(broken, broken + mended) <= CHECK_LEVEL or (
+            everywhere = binomial_tail(broken, broken + mended) <= level or (
                 not mended and broken > audited
             )
             guilty = [

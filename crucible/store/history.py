@@ -113,6 +113,7 @@ class History:
         self.records: list[Record] = []
         self.attempts: list[Attempt] = []
         self.attestation: Attestation | None = None
+        self.burn: str | None = None
         self.pending: Record | None = None
         """The proposal that has no verdict yet."""
         self.head = self.terms.start
@@ -212,6 +213,11 @@ class History:
         )
         return bool(measured) and not self.pending and all(broken)
 
+    @property
+    def never_proposed(self) -> bool:
+        failed = (each.ruling.reasons == ("producer_failed",) for each in self.attempts)
+        return bool(self.attempts) and not self.pending and all(failed)
+
     def append(
         self, kind: Kind, title: str, files: Mapping[str, Content], keeps: str | None = None
     ) -> Record:
@@ -241,7 +247,7 @@ class History:
 
     def _add(self, record: Record) -> None:
         self.records.append(record)
-        if record.manifest.kind != "proposal":
+        if record.manifest.kind in ("attempt", "attestation"):
             self._witness = record.id
         match record.manifest.kind:
             case "campaign" if len(self.records) == 1:
@@ -253,6 +259,8 @@ class History:
                 self.attempts.append(attempt := Attempt(record))
                 if attempt.ruling.verdict == "KEEP":
                     self.head = attempt.ruling.candidate or self.head
+            case "burn":
+                self.burn = record.manifest.keeps[0]
             case "attestation":
                 self.attestation = Attestation(record)
                 if self.attestation.ruling.verdict == "ELIGIBLE":

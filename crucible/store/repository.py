@@ -45,6 +45,14 @@ def commit_at(repo: pygit2.Repository, revision: str) -> pygit2.Commit:
     raise CrucibleError(f"{revision!r} names no commit in this repository.{deepen}")
 
 
+def other_checkouts(repo: pygit2.Repository) -> list[Path]:
+    """The main checkout and the linked worktrees, to any of which an environment may point."""
+    git_dir = refs.common_dir(repo)
+    pointers = git_dir.glob("worktrees/*/gitdir")
+    linked = [(each.parent / each.read_text().strip()).resolve().parent for each in pointers]
+    return [*([git_dir.parent] if git_dir.name == ".git" else []), *linked]
+
+
 def state_dir(repo: pygit2.Repository) -> Path:
     """Where journals, locks and trajectories live: in the git directory, outside its objects."""
     return refs.common_dir(repo) / "crucible"

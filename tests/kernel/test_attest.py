@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -44,6 +45,8 @@ def test_a_pack_that_would_be_wasted_is_not_burned(kept):
         refused(message)
     bind(kept, tasks("z", 3))
     refused("too few families")
+    bind(kept, tasks("z", 12).replace('"question"', '"query"'))
+    refused("lack the field 'question'")
     bind(kept, tasks("s", 16))
     refused("not sealed")
     bind(kept, tasks("z", 12))
@@ -64,6 +67,20 @@ def test_a_lost_episode_is_not_run_again(kept):
     kept.attest(code=2)
     assert "eligible/demo" not in kept.refs()
     kept.run("verify")
+
+
+def test_a_killed_attestation_holds_up_the_campaign_and_cannot_be_forgotten(repo):
+    repo.count_episodes("if task['id'][0] == 's': time.sleep(600)").commit().search()
+    process = repo.start("attest", "--sealed")
+    while not sealed_episodes(repo):
+        assert process.poll() is None
+        time.sleep(0.05)
+    process.kill()
+    process.communicate()
+    assert "verdict is not in this log" in repo.search("--attempts", 2, code=2).err
+    repo.git("update-ref", "-d", "refs/crucible/sealed/burns")
+    repo.run("verify", code=1)
+    assert "sealed/burns" in repo.attest(code=2).err
 
 
 def test_a_gain_that_does_not_carry_over_is_rejected(repo):

@@ -53,3 +53,16 @@ def test_an_invalid_comparison_carries_on(repo):
     repo.run("compare", "HEAD~1", "HEAD", DOWN="")
     assert len(repo.episodes()) == len(set(repo.episodes())) + 1
     repo.run("verify")
+
+
+def test_crashes_of_the_baseline_are_no_evidence_of_no_harm(repo):
+    repo.episode("return 1 if int(task['id'][1:]) > 2 else 0 if skill() > 0.5 else 1 / 0").commit()
+    repo.write({"agent/policy.md": "0.9"}).commit()
+    repo.run("compare", "HEAD~1", "HEAD", "--no-worse-than", "0.1", code=1)
+
+
+def test_a_comparison_without_rewards_is_measured_again_once_mended(repo):
+    repo.episode("return skill() if os.environ.get('KEY') else None").set(assay={"env": ["KEY"]})
+    repo.commit().write({"agent/policy.md": "0.9"}).commit()
+    repo.run("compare", "HEAD~1", "HEAD", code=3)
+    repo.run("compare", "HEAD~1", "HEAD", KEY="1")

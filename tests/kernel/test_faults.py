@@ -66,6 +66,29 @@ def test_a_broken_check_vetoes_a_gain(repo):
     assert repo.commit().search().verdicts == [("REJECT", "veto_failed:safety")]
 
 
+def test_a_crashed_baseline_hides_no_broken_check(repo):
+    repo.episode("""
+        assert task["id"] != "t2" or skill() > 0.5
+        return {"reward": skill(), "checks": {"safety": task["id"] != "t2"}}
+    """)
+    assert repo.commit().search().verdicts == [("REJECT", "veto_failed:safety")]
+
+
+def test_one_failure_of_the_baseline_does_not_excuse_seven(repo):
+    repo.episode("""
+        unsafe = range(2, 9) if skill() > 0.5 else [1]
+        return {"reward": skill(), "checks": {"safety": int(task["id"][1:]) not in unsafe}}
+    """)
+    done = repo.set(promotion={"method": "fixed", "trials": 1}).commit().search()
+    assert done.verdicts == [("REJECT", "veto_failed:safety")]
+
+
+def test_a_budget_stops_a_fixed_design_early_and_needs_a_cost(repo):
+    repo.set(promotion={"method": "fixed"}, budget={"max_cost_usd": 1}).commit()
+    (line,) = repo.search().json
+    assert (line["reasons"], line["episodes"]) == (["budget_exceeded", "cost_unknown"], 8)
+
+
 def test_the_budget_vetoes_a_gain(repo):
     repo.episode("return {'reward': skill(), 'usage': {'tokens': 100}}")
     done = repo.set(budget={"max_tokens": 500}).commit().search()

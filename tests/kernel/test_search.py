@@ -5,7 +5,7 @@ import venv
 
 import pytest
 
-from tests.kit import tasks
+from tests.kit import Repo, tasks
 
 KEEP = ("KEEP",)
 
@@ -111,6 +111,10 @@ def test_a_streak_of_invalid_attempts_stops_the_search(repo):
     done = repo.search(code=3)
     assert len(done.json) == 3 and "no ideas" in done.err
     assert len(repo.search("--require-keep", code=1).json) == 2
+    done = (
+        repo.producer("open('agent/policy.md', 'w').write('0.9')").commit().search("--attempts", 1)
+    )
+    assert done.verdicts == [KEEP] and "starts afresh" in done.err
 
 
 def test_a_campaign_that_never_scored_starts_afresh_once_it_is_mended(repo):
@@ -209,13 +213,13 @@ def test_a_bad_set_up_gives_one_message_and_writes_nothing(repo, change, message
     assert repo.refs() == {}
 
 
-@pytest.mark.parametrize("style", ["path", "finder", "copy", "release"])
+@pytest.mark.parametrize("style", ["path", "finder", "copy", "release", "worktree", "clone"])
 def test_an_install_of_the_project_is_mapped_to_the_worktree(repo, style):
     environment = repo.root / ".venv"
     venv.create(environment, symlinks=True)
     (site,) = environment.glob("lib/*/site-packages")
     source = repo.root / "lib"
-    if style == "path":
+    if style in ("path", "worktree", "clone"):
         (site / "project.pth").write_text(f"{source}\n")
     elif style in ("copy", "release"):
         info = ".venv/" + str(site.relative_to(environment))
@@ -246,6 +250,18 @@ def test_an_install_of_the_project_is_mapped_to_the_worktree(repo, style):
     repo.producer("open('lib/mine/level.py', 'w').write('LEVEL = 0.9')")
     access = {"python": ".venv/bin/python", "include": ["data"], "env_file": ".env"}
     repo.set(surface={"paths": ["lib"]}, assay=access).commit()
+    if style == "worktree":
+        repo.git("worktree", "add", "-q", "--detach", repo.root.parent / "other")
+    elif style == "clone":
+        origin = {"url": repo.root.as_uri(), "dir_info": {"editable": True}}
+        repo.write({site / "mine-1.dist-info/direct_url.json": json.dumps(origin)})
+        repo.write({"pyproject.toml": '[project]\nname = "mine"'}).commit().clone(
+            repo.root, "other"
+        )
+    if style in ("worktree", "clone"):
+        other = Repo(repo.root.parent / "other").write({"data/top": "1", ".env": "SCALE=1"})
+        other.contract = repo.contract
+        repo = other.set(assay={"python": str(environment / "bin/python")})
     assert repo.search().json[0]["improvement"] == pytest.approx(0.8)
 
 

@@ -18,22 +18,18 @@ if TYPE_CHECKING:
 CHECKOUT_EXIT = 78
 CHECKOUT_MARK = "crucible: loaded from the checkout: "
 
-_checkout = os.environ.get("CRUCIBLE_CHECKOUT", "")
+_checkouts = os.environ.get("CRUCIBLE_CHECKOUTS", "").splitlines()
 _worktree = os.environ.get("CRUCIBLE_WORKTREE", "")
 _here = os.path.dirname(os.path.abspath(__file__))
-# A virtual environment inside the checkout holds libraries, not the code under test.
-_exempt = tuple(
-    folder + os.sep
-    for folder in map(os.path.realpath, (sys.prefix, sys.base_prefix, _worktree, _here))
-    if folder.startswith(_checkout + os.sep)
-)
+# A virtual environment inside a checkout holds libraries, not the code under test.
+_exempt = [os.path.realpath(each) for each in (sys.prefix, sys.base_prefix, _worktree, _here)]
 
 
 def _mapped(path: str) -> str:
-    real = os.path.realpath(path) + os.sep
-    if not real.startswith(_checkout + os.sep) or real.startswith(_exempt):
-        return path
-    return _worktree + real[len(_checkout) : -1]
+    real = os.path.realpath(path)
+    around = [each for each in _checkouts + _exempt if (real + os.sep).startswith(each + os.sep)]
+    innermost = max(around, key=len, default="")
+    return _worktree + real[len(innermost) :] if innermost in _checkouts else path
 
 
 def _text(*parts: str) -> str:
@@ -51,20 +47,24 @@ def _project_table() -> str:
 
 
 def _project_of(distribution: str, table: str) -> str | None:
-    """The folder of the worktree that an installed distribution was built from, if any."""
+    """The folder of the worktree that an installed distribution is a copy of, if any."""
     origin = _text(distribution, "direct_url.json")
-    if '"file://' in origin and '"editable":true' not in origin.replace(" ", ""):
-        source = origin.partition('"file://')[2].partition('"')[0]
-        if "%" in source:
-            from urllib.parse import unquote
+    source = origin.partition('"file://')[2].partition('"')[0]
+    if "%" in source:
+        from urllib.parse import unquote
 
-            source = unquote(source)
-        if _mapped(source) != source:
-            return _mapped(
-                source if os.path.isdir(source) else os.path.dirname(os.path.dirname(source))
-            )
+        source = unquote(source)
     name = os.path.basename(distribution).partition("-")[0].lower()
-    return _worktree if f'\nname="{name}"' in table else None
+    is_ours = f'\nname="{name}"' in table
+    if '"editable":true' in origin.replace(" ", ""):
+        if is_ours:  # Perhaps from another clone.
+            _checkouts.append(os.path.realpath(source))
+        return None
+    if source and _mapped(source) != source:
+        return _mapped(
+            source if os.path.isdir(source) else os.path.dirname(os.path.dirname(source))
+        )
+    return _worktree if is_ours else None
 
 
 def _installed_copies() -> dict[str, str]:
@@ -124,7 +124,7 @@ def _refuse_checkout_modules() -> None:
     machinery.SourceFileLoader.get_code = guarded  # type: ignore[method-assign,assignment]
 
 
-if _checkout and __name__ == "sitecustomize":
-    sys.path[:] = [_mapped(entry) for entry in sys.path]
+if _checkouts and __name__ == "sitecustomize":
     sys.meta_path.insert(0, _Remapper())
+    sys.path[:] = [_mapped(entry) for entry in sys.path]
     _refuse_checkout_modules()

@@ -47,7 +47,7 @@ class Charter:
     commits: Sequence[str]
     """By which a worker knows a clone of the project."""
     forbidden: Sequence[str]
-    private: Sequence[str]
+    checkouts: Sequence[str]
 
     @classmethod
     def of(cls, setup: Setup, build: Mapping[str, str]) -> Self:
@@ -63,7 +63,7 @@ class Charter:
             checkout=str(role.checkout),
             commits=[str(commit.id) for commit in islice(history, RECENT_COMMITS)],
             forbidden=list(map(str, role.forbidden)),
-            private=list(map(str, role.private)),
+            checkouts=list(map(str, role.checkouts)),
         )
 
     def fit(self, keys: Iterable[Path]) -> Setup:
@@ -84,7 +84,8 @@ class Charter:
             checkout=checkout,
             confined=self.confined,
             forbidden=[*forbidden, *in_clone, *secrets, *keys],
-            private=[*map(Path, self.private), Path(self.checkout), Path.cwd()],
+            other_checkouts=list(map(Path, self.checkouts)),
+            private=[Path.cwd()],
             env=[*runner.env, *self.variables],
         )
         if missing := [name for name in self.variables if name not in role.variables]:

@@ -61,6 +61,6 @@ def _reported_usage(output: str) -> Usage:
     """The usage on the last line of output, where Claude Code and Codex also put theirs."""
     try:
         report = json.loads(output.rstrip().rpartition("\n")[2])
-        return read_usage({"cost_usd": report.get("total_cost_usd"), **report.get("usage", {})})
+        return read_usage({"cost_usd": report.get("total_cost_usd"), **(report.get("usage") or {})})
     except (ValueError, TypeError, AttributeError, RecursionError):
         return Usage()
