@@ -70,6 +70,8 @@ class Packs(NamedTuple):
 
 
 class Assay(Protocol):
+    """What measuring needs of an assay. AssayTable adds its settings, and defaults."""
+
     def build(self) -> Mapping[str, str]:
         """Versions and digests of whatever decides rewards from outside the repository."""
 
@@ -77,15 +79,6 @@ class Assay(Protocol):
 
     def packs(self) -> Packs | None:
         """Family-disjoint packs, for a contract without [tasks]."""
-
-    def advice(self, train: Sequence[Task]) -> Sequence[str]:
-        """Sentences for `crucible plan` about this pack."""
-
-    def transcript(self, trajectory: Any) -> str:
-        """One trajectory as plain text for the operator."""
-
-    def results(self, trajectories: Sequence[Any]) -> Any:
-        """Trajectories as one JSON value in the benchmark's own results format."""
 
 
 class AssayTable(Access):
@@ -106,10 +99,13 @@ class AssayTable(Access):
         return None
 
     def advice(self, train: Sequence[Task]) -> Sequence[str]:
+        """Sentences for `crucible plan` about this pack."""
         return ()
 
     def transcript(self, trajectory: Any) -> str:
+        """One trajectory as plain text for the operator."""
         return trajectory if isinstance(trajectory, str) else json.dumps(trajectory, indent=2)
 
     def results(self, trajectories: Sequence[Any]) -> Any:
+        """Trajectories as one JSON value in the benchmark's own results format."""
         return list(trajectories)

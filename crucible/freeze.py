@@ -10,7 +10,7 @@ from typing import Any
 
 import pygit2
 
-from crucible.assay import Access
+from crucible.assay import Access, Assay
 from crucible.episodes import Task
 from crucible.errors import CrucibleError
 from crucible.inputs.tasks import read_tasks
@@ -55,6 +55,7 @@ def draw_up(
     contract = project.contract
     if not (tasks := tasks or load_pack(project, "train")):
         raise CrucibleError(f"{project.contract_path.name}: `tasks.train` is missing.")
+    assay: Assay = contract.assay
     pack, snapshots = Pack.of(tasks), Snapshots(project.repo)
     check_design(Design(promotion=contract.promotion, families=pack.families))
     hide = contract.isolation.hide
@@ -71,7 +72,7 @@ def draw_up(
         promotion=contract.promotion,
         budget=contract.budget,
         isolation=contract.isolation,
-        build=dict(contract.assay.build()),
+        build=dict(assay.build()),
         rule_version=RULE_VERSION,
         train=pack.digest,
         sealed=None,
@@ -79,7 +80,7 @@ def draw_up(
         withheld=tuple(sorted({*withheld, *hide})),
         train_paths=tuple(train_paths),
         protected=tuple(filter(None, [own, *_evaluator_files(project, trees[0])])),
-        labels=dict(contract.assay.runner().labels),
+        labels=dict(assay.runner().labels),
     )
     return Basis(project, terms, tasks, pack, snapshots)
 

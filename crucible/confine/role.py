@@ -34,7 +34,7 @@ class Role:
     """Never readable, whatever the contract says: packs, the git directory, env files."""
     other_checkouts: Sequence[Path] = ()
     private: Sequence[Path] = ()
-    """These and the checkouts are left out of any folder above them. Paths inside can be allowed."""
+    """Like the checkouts: left out of any folder above them, but not closed inside."""
     env: Sequence[str] = ()
     """Variables besides those that the contract names."""
 

@@ -79,8 +79,8 @@ class Supervisor:
         if self.history.pending:
             proposal = self.history.pending.read("proposal.json", Proposal)
         elif source := self.proposer.source(self.history):
-            proposal = self.propose(source)
-            proposal = self.preflight.inspect(proposal)
+            proposal = self.propose(source)  # 1. Propose.
+            proposal = self.preflight.inspect(proposal)  # 2. Preflight.
             self.announce(proposal)
         else:
             return False
@@ -88,9 +88,9 @@ class Supervisor:
         if proposal.objection:
             self.record(proposal, proposal.objection.verdict, None, tab)
         else:
-            measured = self.evaluate(proposal, tab)
-            verdict = measured.referee.verdict()
-            self.record(proposal, verdict, measured, tab)
+            measured = self.evaluate(proposal, tab)  # 3. Evaluate.
+            verdict = measured.referee.verdict()  # 4. Decide.
+            self.record(proposal, verdict, measured, tab)  # 5. Record.
         return True
 
     def evaluation_is_broken(self) -> bool:
