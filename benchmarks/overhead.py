@@ -10,6 +10,7 @@ import os
 import random
 import re
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from statistics import median
@@ -72,22 +73,34 @@ def per_episode(repo: Repo, assay: dict, trials: int) -> float:
     return (runs[1][0] - runs[0][0]) / (runs[1][1] - runs[0][1])
 
 
+def own_time(repo: Repo) -> float:
+    """What one attempt's producer and one start of its evaluator take without any kernel."""
+    (request := repo.outside / "request.json").write_text(' "attempt": 1,')
+    repo.env["CRUCIBLE_REQUEST"] = str(request)
+    evaluator = (sys.executable, "-B", "-c", "import evals.run; evals.run.episode({}, 0)")
+    return sum(
+        median(timed(repo, program=program).seconds for _ in range(15))
+        for program in (("sh", "propose.sh"), evaluator)
+    )
+
+
 def row(what: str, ours: float, theirs: float | None) -> list[str]:
-    peer = [f"{theirs:.3f}", f"{theirs / ours:.1f}×"] if theirs else ["not run", ""]  # noqa: RUF001
+    peer = [f"{theirs:.3f}", f"{theirs / ours:.1f}x"] if theirs else ["not run", ""]
     return [what, f"{ours:.3f}", *peer]
 
 
 def section() -> str:
-    rows = [
-        row(
-            f"An attempt, {files or 7:,} files",
-            per_attempt(files, runs),
-            original_per_attempt(files, runs),
-        )
-        for files, runs in SIZES.items()
-    ]
     with tempfile.TemporaryDirectory() as folder:
         repo = repository(Path(folder), 0)
+        users = own_time(repo)
+        rows = [
+            row(
+                f"An attempt, {files or 7:,} files",
+                per_attempt(files, runs) - users,
+                original_per_attempt(files, runs),
+            )
+            for files, runs in SIZES.items()
+        ]
         original = os.environ.get("ORIGINAL_PYTHON")
         program = (original or "", "-m", "evolve.crucible")
         ours = median(timed(repo, "--help").seconds for _ in range(9))
@@ -99,13 +112,12 @@ def section() -> str:
         command = per_episode(repo, {"kind": "command", "command": ["echo", "1"]}, 100)
     return f"""## The kernel's own cost
 
-Wall seconds of `crucible search`, confined, divided by its {ATTEMPTS} attempts. Start-up, \
-checkouts and records synced to disk are included; removing large temporary folders, which goes \
-on after the command, is not. Files hold 10 kB each, six tasks run once in each \
-arm, half of the attempts are kept, and the figure is the median of up to five runs. The producer \
-and the evaluator do next to nothing. Their time is left in our figure and subtracted from that of \
-the original (`geode-agent` 1.0.32, which does not confine). `benchmarks/overhead.py` says how to \
-name the original for the same run.
+Wall seconds of `crucible search`, confined, divided by its {ATTEMPTS} attempts: the median of
+up to five runs. Files hold 10 kB each, six tasks run once in each arm, and half of the attempts
+are kept. Start-up, checkouts and records synced to disk are included. Removing large temporary
+folders, which goes on after the command, is not. On both sides the time of the stand-in producer
+and evaluator is subtracted, which for Crucible is {users:.3f} s. The original is `geode-agent`
+1.0.32, which does not confine; `benchmarks/overhead.py` says how to name it for the same run.
 
 {table(["", "Crucible", "The original", "Ratio"], rows)}
 

@@ -86,6 +86,11 @@ class Referee:
         """Guesses at the slots after that batch. Running them never changes the verdict."""
         return self._rule.ahead(count) if self._wanted and not self._sweeps and count > 0 else []
 
+    def fillers(self, jobs: int) -> Sequence[Slot]:
+        """What to run beside the batch. A guess is run only where the batch leaves jobs idle."""
+        certain = isinstance(self._rule, Fixed) and self.design.budget == Budget()
+        return self.ahead(jobs if certain else jobs - len(self._wanted))
+
     def consume(self, rows: Mapping[Slot, Row]) -> None:
         """Take the wanted slots' rows. One that is missing or has no score ends the attempt."""
         if not self._wanted:

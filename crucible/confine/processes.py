@@ -20,7 +20,7 @@ from crucible.confine.folder import Folder
 from crucible.errors import CrucibleError
 
 MAX_MESSAGE = 64 << 20
-REMOVAL_SECONDS = 0.1
+REMOVAL_SECONDS = 0.04
 """A large folder can take long to remove. Past this, the warden finishes by itself."""
 
 

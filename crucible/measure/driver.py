@@ -95,9 +95,7 @@ class Driver:
         """Run until the referee has decided."""
         with self._tidy():
             while wanted := referee.wanted():
-                # Guesses run only where a batch cannot fill the jobs.
-                spare = self.orders.jobs - len(wanted)
-                if not self._gather(wanted, referee.ahead(spare) if spare > 0 else ()):
+                if not self._gather(wanted, referee.fillers(self.orders.jobs)):
                     self._settle(self.orders.grace)
                 referee.consume(self.rows)
 
