@@ -19,7 +19,7 @@ from benchmarks.timing import table, timed
 from tests.kit import Repo, tasks
 
 ATTEMPTS = 10
-SIZES = {0: 5, 5_000: 3, 50_000: 1}  # Files, and runs of which the median counts.
+SIZES = {0: 5, 5_000: 5, 50_000: 1}  # Files, and runs of which the median counts.
 # Odd attempts win and even ones tie, so that half of the verdicts move the head.
 PRODUCER = """
 read -r level count < agent/policy.md
@@ -51,6 +51,7 @@ def per_attempt(files: int, runs: int) -> float:
             verdicts = [json.loads(line)["verdict"] for line in timing.output.splitlines()]
             assert verdicts == ["KEEP", "REJECT"] * (ATTEMPTS // 2), verdicts
             seconds.append(timing.seconds / ATTEMPTS)
+            repo.leftovers()  # One run's clean-up must not slow the next.
         return median(seconds)
 
 
