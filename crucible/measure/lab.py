@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import pygit2
+
 from crucible.assay import Access
 from crucible.confine.processes import Warden
 from crucible.confine.role import Role
@@ -163,6 +165,9 @@ def open_lab(basis: Basis, running: Running, journal_name: str) -> Iterator[Lab]
     runner = assay.runner()
     setup = Setup(runner, role_of(basis, "assay", assay, runner.env), assay.timeout)
     with ExitStack() as stack:
+        # For laying out files, as in git's own checkout, zlib's checksum is enough.
+        pygit2.settings.enable_strict_hash_verification(False)
+        stack.callback(pygit2.settings.enable_strict_hash_verification, True)
         warden = stack.enter_context(Warden())
         journal = stack.enter_context(closing(Journal(basis.project.repo, journal_name)))
         executor: Executor

@@ -158,14 +158,10 @@ class _Walk:
 
 
 def _blob(repo: pygit2.Repository, oid: str) -> bytes:
-    # As in git's own checkout, zlib's checksum is enough. Records are still hashed when read.
-    pygit2.settings.enable_strict_hash_verification(False)
     try:
         return repo.odb.read(oid)[1]
     except KeyError:
         raise _missing(oid) from None
-    finally:
-        pygit2.settings.enable_strict_hash_verification(True)
 
 
 def _missing(oid: str) -> CrucibleError:
