@@ -38,7 +38,8 @@ def main(chosen: list[str]) -> None:
         PAGE.write_text(
             "# Performance\n\n"
             "`make bench` measures everything here and writes this page, and "
-            "`make bench ARGS=overhead` redoes one section. Trust ratios over seconds.\n"
+            "`make bench ARGS=overhead` redoes one section. "
+            "Ratios of times can move by a fifth between runs.\n"
             f"Machine: {machine()}.\n"
             + "".join(f"\n{marker(each)}{text}\n" for each, text in sections.items() if text)
         )
