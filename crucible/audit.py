@@ -10,8 +10,7 @@ from crucible.attestation.bundle import bundle_of, sealed_verdict
 from crucible.attestation.burns import Burn, burns, registry_records
 from crucible.errors import CrucibleError
 from crucible.packs import Pack
-from crucible.promotion import RULE_VERSION, Design, Referee, Stored
-from crucible.search.campaign import replay
+from crucible.promotion import RULE_VERSION, Design, Referee, Stored, replay
 from crucible.search.feedback import feedback_on
 from crucible.search.preflight import NO_CHANGE, Preflight
 from crucible.store import refs

@@ -23,6 +23,7 @@ from crucible.stats.power import Sought
 from crucible.store.history import History
 from crucible.store.journal import Spend
 from crucible.store.locks import campaign_lock
+from crucible.store.repository import campaign_key
 
 GAINS = (-1, 0, 0.5, 1, 2)
 """The true gains that are simulated, in units of the target."""
@@ -113,7 +114,7 @@ def plan(project: Project, running: Running, attempts: int, start: str | None, p
     name = project.contract.name
     with campaign_lock(project.repo, name):
         basis, history = open_campaign(project, start, running.watcher)
-        with open_lab(basis, running, f"campaign-{name}") as lab:
+        with open_lab(basis, running, campaign_key(name)) as lab:
             head = history.head if history else basis.terms.start
             Proposer(lab, head)
             lab.check(head)

@@ -11,7 +11,7 @@ from crucible.contract_file import DEFAULT_NAME, MAX_BYTES, parse_contract
 from crucible.errors import CrucibleError
 from crucible.store import refs
 from crucible.store.history import History
-from crucible.store.repository import open_repository
+from crucible.store.repository import open_repository, path_from
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,7 @@ class Project:
     contract: Contract
 
     def path(self, text: str) -> Path:
-        """A path of the contract. Links are kept: a virtual environment depends on them."""
-        return Path(os.path.normpath(self.root / os.path.expanduser(text)))
+        return path_from(self.root, text)
 
     def tree_path(self, path: Path) -> str | None:
         """The name that git gives a path, or None outside the repository."""

@@ -30,6 +30,7 @@ __all__ = [
     "check_design",
     "decide",
     "decide_table",
+    "replay",
     "sealed_trials",
 ]
 
@@ -189,13 +190,17 @@ class Referee:
         )
 
 
-def decide(design: Design, rows: Iterable[Row]) -> Verdict:
+def replay(design: Design, rows: Iterable[Row]) -> Referee:
     """Replay an attempt from its rows, given in any order."""
     table = {row.slot: row for row in rows}
     referee = Referee(design)
     while referee.wanted():
         referee.consume(table)
-    return referee.verdict()
+    return referee
+
+
+def decide(design: Design, rows: Iterable[Row]) -> Verdict:
+    return replay(design, rows).verdict()
 
 
 def decide_table(design: Design, rows: Iterable[Row]) -> Verdict:

@@ -13,12 +13,14 @@ from crucible.measure.lab import Lab, Measured, Running, open_lab
 from crucible.measure.tab import Tab
 from crucible.packs import Pack
 from crucible.project import Project
-from crucible.search.campaign import open_campaign, replay
+from crucible.promotion import replay
+from crucible.search.campaign import open_campaign
 from crucible.store import refs
 from crucible.store.chain import Content
 from crucible.store.history import History, row_files
 from crucible.store.locks import campaign_lock
 from crucible.store.records import Receipt, SealedRuling
+from crucible.store.repository import campaign_key
 
 CANARY = "canary"
 MEASURING, PAUSED = "measuring", "paused"
@@ -33,7 +35,7 @@ def attest(project: Project, running: Running) -> SealedRuling:
         tasks = sealed_tasks(basis)
         registry = Registry(repo, project.contract.sealed.registry)
         registry.refresh()
-        with open_lab(basis, running, f"campaign-{name}") as lab:
+        with open_lab(basis, running, campaign_key(name)) as lab:
             attestation = _Attestation(lab, history, tasks)
             return attestation.finish_earlier() or attestation.run(registry)
 

@@ -15,6 +15,7 @@ from pygit2.enums import FileMode
 from crucible.assay import Access
 from crucible.confine import landlock, paths
 from crucible.errors import CrucibleError
+from crucible.store.repository import path_from
 from crucible.store.snapshot import Entry
 
 ALWAYS_PASSED = ("PATH", "LANG", "LC_ALL", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR")
@@ -43,7 +44,7 @@ class Role:
         return [self.checkout, *self.other_checkouts]
 
     def path(self, text: str) -> Path:
-        return Path(os.path.normpath(self.checkout / os.path.expanduser(text)))
+        return path_from(self.checkout, text)
 
     @cached_property
     def variables(self) -> dict[str, str]:

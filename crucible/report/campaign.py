@@ -6,6 +6,7 @@ from crucible.report.text import count, gain, money
 from crucible.store.history import History
 from crucible.store.journal import Journal, Spend
 from crucible.store.records import Proposal, Ruling
+from crucible.store.repository import campaign_key
 
 
 def standing(history: History) -> str:
@@ -33,7 +34,7 @@ def total(history: History) -> str:
     spend = history.spent()
     if history.pending:
         spend += Spend.of(history.pending.read("proposal.json", Proposal).usage)
-    with Journal.if_here(history.repo, f"campaign-{history.name}") as journal:
+    with Journal.if_here(history.repo, campaign_key(history.name)) as journal:
         spend += journal.spent(history.work) if journal else Spend()
     return spent(spend.episodes, spend.usage)
 

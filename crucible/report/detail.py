@@ -8,6 +8,7 @@ from crucible.report.breakdown import FamilyResult, by_family, pass_k, usage_by_
 from crucible.report.sentence import Kind
 from crucible.store.history import Attempt, Attestation, Comparison, History
 from crucible.store.journal import Journal
+from crucible.store.repository import campaign_key
 
 MOST_FAMILIES = 20
 
@@ -99,7 +100,7 @@ class Detail:
 
 def _last_words(history: History, attempt: Attempt) -> str | None:
     """A failed producer's or episode's own output. Only the machine that ran it has that."""
-    with Journal.if_here(history.repo, f"campaign-{history.name}") as journal:
+    with Journal.if_here(history.repo, campaign_key(history.name)) as journal:
         return journal.note(history.note_subject(attempt.number)) if journal else None
 
 

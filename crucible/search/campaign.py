@@ -6,12 +6,12 @@ from dataclasses import replace
 from pygit2.enums import FileStatus
 
 from crucible.attestation.burns import burned_overlap
-from crucible.episodes import Row, Task
+from crucible.episodes import Task
 from crucible.errors import CrucibleError
 from crucible.freeze import Basis, changes, draw_up, hold_to, load_pack
 from crucible.packs import Pack, missing_fields
 from crucible.project import Project
-from crucible.promotion import Design, Referee, Stored, check_design
+from crucible.promotion import Stored, check_design, replay
 from crucible.report.text import some
 from crucible.search.preflight import changed_paths
 from crucible.store.history import History
@@ -88,13 +88,6 @@ def stored_rates(history: History) -> Stored:
             design = history.terms.design(history.train, attempt.proposal.seed, attempt.stored())
             return replay(design, attempt.rows()).stored()
     return Stored.from_rows(history.pilot_rows())
-
-
-def replay(design: Design, rows: Sequence[Row]) -> Referee:
-    referee, table = Referee(design), {row.slot: row for row in rows}
-    while referee.wanted():
-        referee.consume(table)
-    return referee
 
 
 def _digest_if_usable(basis: Basis, tasks: Sequence[Task], watcher: Watcher) -> str | None:

@@ -19,6 +19,7 @@ from crucible.store.history import History
 from crucible.store.journal import Spend
 from crucible.store.locks import campaign_lock
 from crucible.store.records import Proposal, Receipt, TrainRuling
+from crucible.store.repository import campaign_key
 from crucible.verdict import Verdict
 
 Ending = Literal["attempts", "producer_done", "invalid_streak", "evaluation_broken"]
@@ -39,7 +40,7 @@ def search(project: Project, running: Running, attempts: int, start: str | None 
                     "Run `crucible attest --sealed` and `crucible sync` where it was burned, or "
                     "carry on under a new `name` with --from."
                 )
-        with open_lab(basis, running, f"campaign-{name}") as lab:
+        with open_lab(basis, running, campaign_key(name)) as lab:
             head = history.head if history else basis.terms.start
             lab.check(head)
             proposer = Proposer(lab, head)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pygit2
 
 from crucible.errors import CrucibleError
-from crucible.store.repository import state_dir
+from crucible.store.repository import campaign_key, state_dir
 
 
 @contextmanager
@@ -26,5 +26,5 @@ def locked(repo: pygit2.Repository, name: str, *, busy: str | None = None) -> It
 @contextmanager
 def campaign_lock(repo: pygit2.Repository, name: str) -> Iterator[None]:
     busy = f"The campaign {name!r} is already running. Wait for it, or stop it first."
-    with locked(repo, f"campaign-{name}", busy=busy):
+    with locked(repo, campaign_key(name), busy=busy):
         yield

@@ -58,6 +58,16 @@ def state_dir(repo: pygit2.Repository) -> Path:
     return refs.common_dir(repo) / "crucible"
 
 
+def campaign_key(name: str) -> str:
+    """The name that a campaign's lock and journal share."""
+    return f"campaign-{name}"
+
+
+def path_from(root: Path, text: str) -> Path:
+    """A path of the contract. Links are kept: a virtual environment depends on them."""
+    return Path(os.path.normpath(root / os.path.expanduser(text)))
+
+
 def run_git(
     *arguments: str, folder: Path, timeout: float | None = None, variables: Mapping[str, str] = {}
 ) -> str:
