@@ -180,6 +180,55 @@ class Rewrites(Smooth):
         return [Edit(part, frozenset(head), rivals)]
 
 
+class Wordings(Lines):
+    """Half of the edits are wordings of one of two fixes, and a second wording adds nothing."""
+
+    def __init__(self, seed):
+        super().__init__(seed, kinds=KINDS[:2])
+        self.fixes = []
+        self.needs = self.nature.integers(3, size=len(self.logits))
+        self.logits += 2
+
+    def invent(self):
+        super().invent()
+        self.fixes.append(self.nature.choice((0, 0, 1, 2)))
+
+    def rates(self, versions, tasks=None):
+        had = np.array([np.isin(range(3), [0, *(self.fixes[n] for n in x)]) for x in versions])
+        return super().rates(versions, tasks) * np.where(had, 1, 0.2)[:, self.needs[tasks or slice(self.train)]]
+
+
+class Diluted(World):
+    """A small model sorts tasks into four classes. Each line sways it less in a longer prompt."""
+
+    def __init__(self, seed):
+        super().__init__(seed, 60, 8)
+        self.classes, self.lines = np.arange(60 + HELD_OUT) % 4, []
+        self.right = np.eye(4)[self.classes]
+        self.cues = 2.6 * self.right + self.nature.normal(0, 1.3, self.right.shape)
+        self.habit = self.nature.permutation([4.0, 0, 0, -1])
+
+    def invent(self):
+        """A line favours one class, and may point out that class's tasks."""
+        nature, team = self.nature, np.eye(4)[self.nature.integers(4)]
+        favour, clue = nature.exponential(1.0), nature.choice((0, 0, 1.5))
+        noise = nature.normal(0, 0.3, self.right.shape)
+        self.lines.append(team * (favour + clue * self.right) + noise)
+
+    def chances(self, version, tasks):
+        count = len(version)
+        sway = sum(self.lines[line][tasks] for line in version) / max(1, count) ** 0.6
+        odds = np.exp(self.cues[tasks] / (1 + count / 16) + self.habit * (0.6 if count else 1) + sway)
+        return (odds * self.right[tasks]).sum(1) / odds.sum(1)
+
+    def rates(self, versions):
+        return np.array([self.chances(version, slice(60)) for version in versions])
+
+    def gain(self, version):
+        new, old = (self.chances(each, slice(60, None)) for each in (version, ()))
+        return 100 * (new - old).mean()
+
+
 TUNED = {
     "Lines": Lines,
     "Small gains": partial(Lines, kinds=KINDS[:3]),
@@ -188,4 +237,6 @@ TUNED = {
     "Dear proposals": partial(Lines, price=60),
     "Tangled": Tangled,
     "Rewrites": Rewrites,
+    "Wordings of one fix": Wordings,
+    "Diluted lines": Diluted,
 }

@@ -42,6 +42,8 @@ def variables(sandbox: Sandbox, *, imports_tree: bool = True) -> dict[str, str]:
         "PYTHONPATH": f"{BOOT}:{inherited}" if inherited else str(BOOT),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONHASHSEED": "0",
+        # Otherwise a Hugging Face tokenizer starts threads, and a loaded model cannot be forked.
+        "TOKENIZERS_PARALLELISM": sandbox.policy.variables.get("TOKENIZERS_PARALLELISM", "false"),
         "CRUCIBLE_CHECKOUTS": "\n".join(map(str, sandbox.policy.checkouts if imports_tree else ())),
         "CRUCIBLE_WORKTREE": str(sandbox.folder.path),
     }

@@ -153,3 +153,18 @@ def test_wordings_of_one_fix_are_proved_although_each_hides_the_others(seed, cou
     step = run.add(range(count)).explore(None)
     assert step.action == "prove"
     assert step.parts
+
+
+def test_a_fix_that_has_many_wordings_ships_without_the_crowd_around_it():
+    def episode(parts, _, random):
+        return 1.0 * (random.random() < (0.75 if any(part % 3 for part in parts) else 0.35))
+
+    heads = []
+    for seed in range(20):
+        run = Run(episode, seed=seed)
+        survey = Combination(frozenset(), tuple(pack(30)), -1)
+        run.call("observe", survey, [episode((), task, run.random) for task in survey.tasks])
+        run.explorer.review()
+        heads.append(run.add(range(36)).explore(1500).parts)
+    assert sum(any(part % 3 for part in head) for head in heads) >= 19
+    assert sum(map(len, heads)) / len(heads) <= 6

@@ -15,7 +15,6 @@ from crucible.search.explore.tasks import Schedule
 
 GUARD_SHARE, GUARD_ERRORS = 0.5, 2.5
 """The head may use this share of a guard's margin. A part is blamed at so many standard errors."""
-EXPLAINED = 0.5
 MOST_SLACK = 0.45
 """Even without noise, it takes many pairs to rule out a rare loss."""
 
@@ -28,9 +27,7 @@ class Evidence:
         self.value = Effects(schedule.weights)
         self._guards = {name: Effects(schedule.weights) for name in margins}
         self.crashes, self.checks, self.crowding = Crashes(), Checks(), Crowding()
-        self.episodes, self._lift = 0, Lift()
-        self.unexplained = 0.0
-        """A gain of combinations that their parts do not account for. Harmless ones then join."""
+        self.episodes, self.lift = 0, Lift()
         self._round: dict[int, list[tuple[Combination, list[Outcome]]]] = {}
 
     def observe(self, combination: Combination, outcomes: list[Outcome]) -> None:
@@ -55,7 +52,7 @@ class Evidence:
             for (parts, tasks, _), outcomes in sides:
                 for name, outcome in zip(tasks, outcomes, strict=False):
                     if outcome.value is not None:
-                        self._lift.add(self.schedule.index[name], outcome.value, bare=not parts)
+                        self.lift.add(self.schedule.index[name], outcome.value, parts)
         self._round = {}
         self.schedule.ran(np.array([pair[0] for pair in pairs], int), self.value.tasks.noisiness())
         # A part that does not load says nothing of those that ran with it.
@@ -68,30 +65,33 @@ class Evidence:
                 if bare == head and bare < full and x.value is not None and y.value is not None:
                     self.crowding.add(full - bare, x.value, y.value)
             self.checks.add(task, versions, (a.failed, b.failed))
-        self._set_toll(head)
+        self._set_toll()
+        self.lift.end_round(self.value.unit, lambda: self._explained(head))
         for name, effects in self._guards.items():
             seen = [pair for pair in pairs if all(name in side.guards for side in pair[2])]
             _learn(effects, seen, [(a.guards[name], b.guards[name]) for _, _, (a, b) in seen])
 
-    def _set_toll(self, head: Set[int]) -> None:
+    @property
+    def width(self) -> float:
+        """How many parts can be on trial at once."""
+        return min(self.lift.room, self.crowding.width(self.value.unit))
+
+    def _explained(self, head: Set[int]) -> float:
+        estimates = map(self.value.estimate, self.value.columns.keys() | head)
+        return sum(max(0, estimate[0]) for estimate in estimates if estimate)
+
+    def _set_toll(self) -> None:
         value = self.value
-        lift, unit = self._lift.gain(value.unit), value.unit
-        estimates = map(value.estimate, value.columns.keys() | head) if lift else ()
-        explained = sum(max(0, estimate[0]) for estimate in estimates if estimate)
-        self.unexplained = lift if explained < EXPLAINED * lift else 0
-        value.toll = (
-            -unit if self.unexplained else self.crowding.toll(unit, sqrt(value.prior.fresh[1]))
-        )
-        if not (value.scale.varies or self.unexplained):
-            value.toll = max(0, value.toll)
+        toll = self.crowding.toll(value.unit, sqrt(value.prior.fresh[1]))
+        value.toll = toll if value.scale.varies else max(0, toll)
 
     def keep(self, parts: Set[int], gain: float) -> None:
         """These parts have won, and are in the search head from now on."""
         self.retire(sorted(parts), parts)
         self.forget(parts, set())
         self.value.fade(gain)
-        self._lift = Lift()
-        self._set_toll(set())
+        self.lift = Lift()
+        self._set_toll()
 
     def culprits(self, working: Set[int]) -> dict[int, str]:
         """The parts that would cost a proof whatever they gain, and why."""

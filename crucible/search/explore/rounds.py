@@ -23,7 +23,7 @@ def lay_out(
         chosen[::3] = lead[0]
     tasks = [schedule.names[task] for task in chosen.tolist()]
     # The oldest go first, so that a crowded pool empties.
-    width = round(evidence.crowding.width(evidence.value.unit))
+    width = round(evidence.width)
     waiting = set([part for part in trial if part in parts.open][width:]) - suspects
     trial = [part for part in trial if part not in waiting]
     probes = 0 if suspects or len(trial) < NARROWEST else evidence.crowding.share

@@ -34,13 +34,16 @@ class Trial:
         """The head to prove, which leaves out what is likely to be vetoed."""
         parts = self._parts
         risks = self._evidence.risks(parts.working | parts.open)
-        return self._best(LAST_CAUTION, set(without).union(*(parts.dependants[x] for x in risks)))
+        out = set(without).union(*(parts.dependants[part] for part in risks))
+        if self._evidence.lift.unexplained:
+            return self._like_the_combinations(out)
+        return self._best(LAST_CAUTION, out)
 
     def gain(self, head: Set[int]) -> tuple[float, float]:
         """The mean and variance of the sum of these parts, without the crowd that they met."""
         mean, variance = total(self._effects, head)
-        if head and self._evidence.unexplained:
-            return max(mean, self._evidence.unexplained), variance
+        if unexplained := self._evidence.lift.unexplained:
+            return max(mean, unexplained), variance
         return mean + len(head) * max(0, -self._effects.toll), variance
 
     def outlook(self, parts_each: float) -> Outlook:
@@ -50,7 +53,6 @@ class Trial:
         live = self._live()
         means, variances = switches(self._parts, effects, head, live)
         joined = np.array([part in self._parts.working for part in live], bool)
-        width = self._evidence.crowding.width(unit)
         return Outlook(
             gain=gain / unit,
             variance=variance / unit**2,
@@ -60,7 +62,7 @@ class Trial:
             prior=effects.prior,
             noise=self._noise() / unit**2,
             parts_each=parts_each,
-            width=min(width, RIVALRY / max(self._parts.rivalry, 1e-9)),
+            width=min(self._evidence.width, RIVALRY / max(self._parts.rivalry, 1e-9)),
             on_trial=len(self._parts.open) + int((means**2 < 4 * variances)[joined].sum()),
         )
 
@@ -116,6 +118,16 @@ class Trial:
             return part not in out and self.measured(part)
 
         return best_head(parts, self._effects, parts.working - out, usable, caution)
+
+    def _like_the_combinations(self, without: Set[int]) -> set[int]:
+        """The likeliest parts, as many as have gained together although none shows it alone."""
+        parts, lift, head = self._parts, self._evidence.lift, set[int]()
+        usable = lift.parts & parts.needs.keys() - parts.barred.keys() - without
+        losses = {part: -x[0] for part in sorted(usable) if (x := self._effects.estimate(part))}
+        for part in sorted(losses, key=losses.__getitem__):
+            if len(head) < lift.size and head.isdisjoint(parts.excluded(part)):
+                head |= parts.needs[part]
+        return head
 
     def _live(self) -> list[int]:
         return [part for part in self._effects.columns if part not in self._parts.barred]
