@@ -39,6 +39,7 @@ def test_the_machines_variables_pass_and_others_are_named(machine, monkeypatch):
     code = f"""
         def episode(task, seed):
             assert {passed}.items() <= os.environ.items() and open({str(certificate)!r}).read()
+            assert os.environ["TOKENIZERS_PARALLELISM"] == "false"
             os.environ[os.environ["https_proxy"] if seed else "MODEL"]
     """
     unnamed, secret = machine.open(code, env=["OPENAI_API_KEY"]).run(2)

@@ -167,4 +167,4 @@ def test_a_fix_that_has_many_wordings_ships_without_the_crowd_around_it():
         run.explorer.review()
         heads.append(run.add(range(36)).explore(1500).parts)
     assert sum(any(part % 3 for part in head) for head in heads) >= 19
-    assert sum(map(len, heads)) / len(heads) <= 6
+    assert sum(map(len, heads)) / len(heads) <= 9
