@@ -15,7 +15,7 @@ from crucible.search.explore.prior import Prior
 
 TRUST = 0.85
 """Gains overlap, so a head gains only this share of the sum of its parts."""
-PROOF_WEIGHT = 2.0
+PROOF_WEIGHT = 5.0
 """How much more a gain counts for being proved."""
 BET_TOLL = 0.1
 """The standard errors that a bet needs beyond those of a test of fixed size."""
@@ -23,7 +23,7 @@ DOUBT, LETDOWN = 0.15, 0.3
 """The relative error of a forecast gain, and the chance that only half of it is there."""
 LEAST_ERROR = 5
 """A proof's noise counts as at least this many times the square of its gain."""
-PATIENCE = 0.45
+PATIENCE = 0.35
 """A part stays on trial while it earns this share of what a new one would."""
 LEAST_RETURN, LEAST_SHARE = 5e-6, 2e-5
 """With no proposal to come, an episode must add this much, plus this share of the gain."""

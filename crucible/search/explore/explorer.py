@@ -24,8 +24,8 @@ INQUIRY = 100
 """The episodes that tracing a veto leaves of a budget, or may add to the attempts' allowance."""
 LONG_PROOF = 600
 """Without a budget, a proof may run this long when the attempts' allowance is spent."""
-ALPHA_SHARE = 0.8
-LEAST_CHANCE, FAIR_CHANCE = 0.1, 0.15
+ALPHA_SHARE = 0.9
+LEAST_CHANCE, FAIR_CHANCE = 0.05, 0.15
 """Of winning: for a proof to be tried, and for it to run past the attempts' allowance."""
 
 
