@@ -140,6 +140,8 @@ FALSE_KEEPS: dict[str, Case] = {
     "Every reply is cached, in a pooled search's proof": _train(400, cached=1),
     "Half the tasks are cached": _train(cached=0.5),
     "Half the tasks are cached, in a pooled search's proof": _train(400, cached=0.5),
+    "A quarter of the tasks are cached": _train(cached=0.25),
+    "Three quarters of the tasks are cached": _train(cached=0.75),
     "Only the baseline's replies are cached": _train(cached=1, cached_arms=("baseline",)),
     "Each of four workers has a cache of its own": _train(cached=1, workers=4),
     "The agent gets worse with each episode of its arm": _train(ageing=-0.002),

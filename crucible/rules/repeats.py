@@ -5,7 +5,7 @@ varies, although its two arms agree.
 """
 
 from collections import Counter
-from math import fsum, isclose, log1p, sqrt
+from math import exp, fsum, isclose, log, log1p, sqrt
 from statistics import NormalDist
 
 from crucible.model.episodes import Row
@@ -17,8 +17,8 @@ ENOUGH_REPEATS = 32
 TELLING_REPEATS = 12
 """With fewer, an arm that has not varied while the other has is no sign of a cache."""
 STUCK_PAIRS = 3
-"""From this many equal pairs on, a task may be cached although others are not."""
-ONE_SIDED = 1 / 16
+"""From this many pairs on, a task that has not varied shows which way stuck tasks lean."""
+ONE_SIDED = 1 / 32
 """Luck runs both ways. Stuck tasks that lean one way more than this allows are a real effect."""
 CLUMPED, PLAIN_GAIN = 1.25, 2.6
 """Tasks may vary this much more than fresh draws, and any amount if the gain is so many spreads."""
@@ -72,9 +72,11 @@ class RepeatDoubt:
     def __init__(self, repeats: Repeats, tasks: int, alpha: float) -> None:
         self._repeats, self._tasks, self._alpha = repeats, tasks, alpha
         self._pairs: Counter[str] = Counter()
-        self._winnings, self._stuck = _Ledger(), _Ledger()
+        self._winnings, self._stuck, self._excess = _Ledger(), _Ledger(), _Ledger()
         self._from_repeats = self._squares = self._clumped = 0.0
         self._count = 0
+        self._factors: dict[str, tuple[float, float]] = {}
+        """In logs: what each task has multiplied the wealth by, and would with the arms swapped."""
 
     def add(self, task: str, stake: float, outcome: float, differs: bool) -> None:
         self._pairs[task] += 1
@@ -87,20 +89,31 @@ class RepeatDoubt:
         self._count += 1
         if self._count % (4 + len(self._pairs) // 10) == 0:  # seldom enough to stay linear
             self._clumped = self._clumped_share()
-        # Counted as the root of their number, n copies spread no wider than n fresh draws.
-        stuck = count >= STUCK_PAIRS and task not in self._repeats.varied_tasks
-        self._stuck.set(task, winnings * (1 - 1 / sqrt(count)) if stuck else 0)
+        stuck = task not in self._repeats.varied_tasks
+        self._stuck.set(task, winnings * (stuck and count >= STUCK_PAIRS))
+        self._excess.set(task, self._beyond_luck(task, stake * outcome * differs) if stuck else 0)
 
     def total(self) -> float:
         copies = self._repeats.copies
         if copies is None or (copies < TELLING_REPEATS and not self._repeats.never_varied):
-            excess = self._stuck.total
+            excess = self._excess.total
             real = excess <= 1e-9 or self._stuck.leans_up(ONE_SIDED)
             return max(0 if real else excess, self._clumped * self._winnings.total)
         # Once every task has counted, a sign test on them all rules out luck by itself.
         if len(self._pairs) == self._tasks and self._winnings.leans_up(self._alpha):
             return 0
         return max(0, self._from_repeats)
+
+    def _beyond_luck(self, task: str, won: float) -> float:
+        """Adds a pair of a task that has not varied. Returns the log winnings that may not count.
+
+        If it is cached, equal arms were as likely to come out swapped. So it may win only as much
+        wealth as it would then have lost: all of one pair's, and never more than double.
+        """
+        factor, swapped = self._factors.get(task, (0, 0))
+        factor, swapped = factor + log1p(won), swapped + log1p(-min(won, 1 - 1e-9))
+        self._factors[task] = factor, swapped
+        return max(0, factor - log(2 - exp(swapped))) if factor > 0 else 0
 
     def _clumped_share(self) -> float:
         """Repeats that are partly copies spread the tasks' winnings wider than fresh draws do.

@@ -80,6 +80,10 @@ def test_false_keeps_stay_under_alpha(words):
     assert sum(map(case, range(60))) <= 3
 
 
+def test_the_luck_of_half_the_tasks_being_cached_is_no_gain():
+    assert sum(map(FALSE_KEEPS["Half the tasks are cached"], range(600))) <= 30
+
+
 def test_a_real_gain_survives_lost_episodes_and_a_kill():
     (case,) = (case for name, case in TRUE_KEEPS.items() if "a kill" in name)
     assert sum(map(case, range(20))) >= 18
