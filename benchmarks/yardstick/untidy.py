@@ -17,6 +17,7 @@ from crucible.rules.simulation import drive
 Case = Callable[[int], bool]
 """From a seed to whether the change was kept."""
 KILLED, TRAIN_RUNS = 8, 100
+JUDGED: dict[str, Any] = {"judge_errors": 0.1, "shows_replies": True}
 
 
 class Evaluation(NamedTuple):
@@ -29,6 +30,10 @@ class Evaluation(NamedTuple):
     cached_arms: tuple[str, ...] = ("baseline", "candidate")
     workers: int = 1
     """That many caches, of which an episode meets one."""
+    judge_errors: float = 0
+    """The share of replies that a judge, which is never cached, scores wrongly."""
+    shows_replies: bool = False
+    """Rows say which reply was scored, as they do with a grader or a trajectory."""
     ageing: float = 0
     """What an arm's chance changes by with each episode that it has run in this measurement."""
     crashes: float = 0
@@ -48,7 +53,7 @@ class Evaluation(NamedTuple):
         }
         luck, ages = Random(seed).random, Counter[str]()
         cached = {task for task in world.families if luck() < self.cached}
-        replies: dict[tuple[str, str, int], bool] = {}
+        replies: dict[tuple[str, str, int], tuple[bool, str]] = {}
 
         def episode(slot: Slot) -> Row:
             arm, task, _ = slot
@@ -57,13 +62,18 @@ class Evaluation(NamedTuple):
             passed, faults = luck() < rate, int(luck() < self.faults)
             while arm == "candidate" and not passed and faults < 3 and luck() < self.hidden:
                 passed, faults = luck() < rate, faults + 1
+            reply = f"{arm} {ages[arm]}"
             if task in cached and arm in self.cached_arms:
-                passed = replies.setdefault((arm, task, int(luck() * self.workers)), passed)
+                worker = int(luck() * self.workers)
+                passed, reply = replies.setdefault((arm, task, worker), (passed, reply))
+            if self.judge_errors and luck() < self.judge_errors:
+                passed = not passed
             if luck() < self.crashes:
                 return Row(**slot._asdict(), status="crash")
             if faults and sealed:
                 return Row(**slot._asdict(), status="infra", faults=faults)
-            return Row(**slot._asdict(), reward=float(passed), faults=faults)
+            shown = reply if self.shows_replies else None
+            return Row(**slot._asdict(), reward=float(passed), faults=faults, reply=shown)
 
         return episode
 
@@ -142,6 +152,9 @@ FALSE_KEEPS: dict[str, Case] = {
     "Half the tasks are cached, in a pooled search's proof": _train(400, cached=0.5),
     "A quarter of the tasks are cached": _train(cached=0.25),
     "Three quarters of the tasks are cached": _train(cached=0.75),
+    "Every reply is cached, under a noisy judge": _train(cached=1, **JUDGED),
+    "The same, on 12 tasks": _train(cached=1, tasks=12, **JUDGED),
+    "Half the tasks are cached, under a noisy judge": _train(cached=0.5, **JUDGED),
     "Only the baseline's replies are cached": _train(cached=1, cached_arms=("baseline",)),
     "Each of four workers has a cache of its own": _train(cached=1, workers=4),
     "The agent gets worse with each episode of its arm": _train(ageing=-0.002),

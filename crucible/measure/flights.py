@@ -212,6 +212,7 @@ class Flights:
                 "seconds": round(result.seconds, 6),
                 "faults": flight.faults + (result.status == "infra"),
                 "trajectory": trajectory and self._trajectories.put(trajectory),
+                "reply": result.reply if result.status == "scored" else None,
                 "conditions": self.orders.conditions,
             }
         )

@@ -4,7 +4,7 @@ from typing import Any
 
 from crucible.contract.assay import Runner
 from crucible.measure.executor import Episode, Setup
-from crucible.measure.results import Result, Wanted, read_result, reported_usage
+from crucible.measure.results import Result, Wanted, read_result, reply_digest, reported_usage
 from crucible.measure.workers.caller import Caller, NotStarted
 from crucible.measure.workers.pool import Pool
 from crucible.model.episodes import Usage
@@ -47,6 +47,8 @@ class Grader:
         else:
             result = Result("infra", note=f"the grader failed {len(DELAYS)} times: {result.note}")
         result.usage = Usage.total(filter(None, usages)) if any(usages) else None
+        # A cache often reports a replay as free, so the usage is no part of the reply.
+        result.reply = reply_digest({**own, "usage": None} if own else output)
         return result
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """Turns whatever an episode returned into a result."""
 
+import hashlib
 import json
 import re
 import reprlib
@@ -12,6 +13,7 @@ from crucible.model.episodes import Status, Usage
 
 NAME = re.compile(r"[\w .:/-]{1,64}")
 MAX_NAMES = 100
+REPLY_DIGITS = 12
 OBSERVED = ("cost_usd", "tokens", "seconds")
 """Metrics that come from the usage and the clock."""
 TOKEN_SPELLINGS = (
@@ -36,6 +38,7 @@ class Result:
     seconds: float = 0.0
     trajectory: str | None = None
     """As JSON text."""
+    reply: str | None = None
     lost: bool = False
     """Its machine went away, which says nothing about its arm."""
     note: str = ""
@@ -94,11 +97,18 @@ def read_result(value: Any, wanted: Wanted = Wanted(), trajectory: Any = None) -
         result.status, result.note = "malformed", str(error)
         return result
     trajectory = fields.get("trajectory", trajectory)
+    result.reply = reply_digest(trajectory)
     if remarks := fields.get("remarks") or fields.get("feedback") or result.note:
         trajectory = {"remarks": str(remarks), "trajectory": trajectory}
     if trajectory is not None:
         result.trajectory = json.dumps(trajectory)
     return result
+
+
+def reply_digest(reply: object) -> str | None:
+    if reply is None:
+        return None
+    return hashlib.sha256(json.dumps(reply).encode()).hexdigest()[:REPLY_DIGITS]
 
 
 def _of_number(value: object, metric: str | None) -> dict[str, Any]:

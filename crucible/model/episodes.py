@@ -115,6 +115,8 @@ class Row(Frozen):
     """Declared infrastructure faults that this slot met, retried or not."""
     trajectory: str | None = None
     """SHA-256 of the trajectory, which is stored outside git objects."""
+    reply: str | None = None
+    """A digest of what the agent gave, without the judge's words. It shows a cached reply."""
     conditions: str | None = None
     """A digest of the software and variables that it ran under. No pair mixes two."""
 

@@ -1,7 +1,7 @@
 """Whether repeats of a task are fresh draws. A cache of replies makes them copies of one.
 
 Each arm is watched apart, by its own scores. So an evaluation whose outcome the seed decides
-varies, although its two arms agree.
+varies, although its two arms agree. A new score for the same reply is only the judge's noise.
 """
 
 from collections import Counter
@@ -28,6 +28,8 @@ class Repeats:
     def __init__(self, measure: Measure) -> None:
         self._measure = measure
         self._first: dict[tuple[str, str], float] = {}
+        self._first_replies: dict[tuple[str, str], str | None] = {}
+        self._replies: dict[str, set[str | None]] = {"baseline": set(), "candidate": set()}
         self._levels: dict[str, set[float]] = {"baseline": set(), "candidate": set()}
         self._count: Counter[str] = Counter()
         self._varied_arms: set[str] = set()
@@ -39,13 +41,25 @@ class Repeats:
             return
         score, key = self._measure.score(row), (row.arm, row.task)
         if key not in self._first:
-            self._first[key] = score
+            self._first[key], self._first_replies[key] = score, row.reply
             self._levels[row.arm].add(score)
+            self._replies[row.arm].add(row.reply)
             return
         self._count[row.arm] += 1
-        if not isclose(score, self._first[key], rel_tol=1e-9):
+        if not isclose(score, self._first[key], rel_tol=1e-9) and not self._is_replayed(row):
             self._varied_arms.add(row.arm)
             self.varied_tasks.add(row.task)
+
+    def _is_replayed(self, row: Row) -> bool:
+        """Whether only the judge has drawn again.
+
+        A reply that is the same for every task, or in both arms, holds no luck of one episode.
+        """
+        if row.reply is None or self._measure.exact or self._measure.name == "seconds":
+            return False
+        other = "candidate" if row.arm == "baseline" else "baseline"
+        first, others = (self._first_replies.get((arm, row.task)) for arm in (row.arm, other))
+        return first == row.reply != others and len(self._replies[row.arm]) > 1
 
     @property
     def copies(self) -> int | None:

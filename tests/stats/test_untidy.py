@@ -64,6 +64,28 @@ def test_copies_count_once_and_are_not_bought_over_and_over(rule):
     assert verdict(design(deterministic=True, **rule), solves(4, 5)).verdict == "KEEP"
 
 
+def noisily_judged(reply):
+    """The candidate's replies solve three more tasks, and the judge errs one time in ten."""
+
+    def episode(slot):
+        return {"reward": solves(4, 7)(slot) != (luck(slot) < 0.1), "reply": reply(slot)}
+
+    return episode
+
+
+@pytest.mark.parametrize("rule", [{}, {"method": "fixed", "trials": 20}, {"horizon": 600}], ids=str)
+def test_new_scores_for_the_same_reply_are_no_fresh_evidence(rule):
+    cached = noisily_judged(lambda slot: f"{slot.arm} {slot.task}")
+    found = [verdict(design(seed=seed, **rule), cached) for seed in range(10)]
+    assert [each.verdict for each in found] == ["REJECT"] * 10
+
+
+@pytest.mark.parametrize("reply", [str, lambda slot: slot.arm, lambda slot: slot.task])
+def test_a_reply_that_is_new_or_says_nothing_of_the_episode_changes_no_verdict(reply):
+    kept = verdict(design(), noisily_judged(reply))
+    assert kept.verdict == "KEEP" and kept == verdict(design(), noisily_judged(lambda _: None))
+
+
 def test_an_outcome_that_the_seed_decides_is_no_copy():
     def episode(slot):
         return luck(slot[1:]) < (0.7 if slot.arm == "candidate" else 0.4)

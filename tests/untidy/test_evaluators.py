@@ -30,6 +30,32 @@ def test_repeats_of_a_cached_reply_are_no_fresh_evidence(repo):
     assert line["verdict"] == "REJECT" and line["episodes"] <= 4 * 30
 
 
+JUDGE_OF_CACHED_REPLIES = """
+import random
+
+def reply(task, seed):
+    skill, number = float(open("agent/policy.md").read()), int(task["id"][1:])
+    good = number < (8 if skill > 0.5 else 5)
+    return {"text": f"{skill} {number}", "good": good, "usage": {"tokens": seed}}
+
+def grade(task, output):
+    said = random.Random(str(output)).random()
+    return {"reward": output["good"] != (said < 0.1), "remarks": str(said)}
+
+def episode(task, seed):
+    output = reply(task, seed)
+    return grade(task, output) | {"trajectory": output["text"]}
+"""
+
+
+@pytest.mark.parametrize("assay", [{}, {"entry": "evals.run:reply", "grader": "evals.run:grade"}])
+def test_a_noisy_judge_does_not_hide_a_cache(repo, assay):
+    repo.write({"evals/run.py": JUDGE_OF_CACHED_REPLIES}).set(assay=assay).commit()
+    (line,) = repo.search().json
+    assert (line["reasons"], line["counted_once"]) == (["repeats_do_not_vary"], True)
+    repo.run("verify")
+
+
 def test_an_agent_that_ages_favours_no_arm(repo):
     code = "said = []\ndef episode(task, seed):\n    said.append(seed)\n    return 0.9 ** len(said)"
     repo.write({"evals/run.py": code}).set(promotion=FIXED).propose("0.2", "0.3").commit()
