@@ -109,8 +109,11 @@ class Driver:
                     continue
                 if self.skips(slot) or (slot not in missing and self._is_stuck(slot)):
                     missing.discard(slot)
-                else:
+                elif flights.admits(self._orders.arm_of(slot)):
                     self._launch(slot)
+                else:  # The slots behind it wait too, so that no arm runs ahead of the other.
+                    waiting.appendleft(slot)
+                    break
             if missing:
                 flights.wait(delayed[0][0] - time.monotonic() if delayed else HEARTBEAT)
             self._check(at_end=False)

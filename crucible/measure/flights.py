@@ -3,9 +3,11 @@
 import contextlib
 import queue
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from math import inf
 from typing import Self
 
 from crucible.measure.executor import Episode, Executor
@@ -30,6 +32,8 @@ class Orders:
     seed_of: Callable[[Slot], int]
     arm_of: Callable[[Slot], str]
     """The name of the loaded arm that runs a slot."""
+    versions: Mapping[str, str]
+    """For each loaded arm, the key of its files."""
     jobs: int
     retries: int
     patience: float
@@ -46,6 +50,10 @@ class Orders:
     """An episode that has begun cannot be bought again, so it is left to finish."""
     alone: bool = False
     """No episode shares a batch, because a crash would lose the others for good."""
+    metered: bool = False
+    """Each model call is held against the limits before it is made."""
+    most_surprises: float = inf
+    """How many episodes of versions without a price may turn out far dearer than usual."""
 
     @property
     def on_train(self) -> bool:
@@ -75,9 +83,14 @@ class Flight:
     def once(self) -> bool:
         return self.flights.orders.sealed and not self.probe
 
+    @property
+    def version(self) -> str:
+        return self.flights.orders.versions[self.arm]
+
     def begin(self) -> bool:
         if self.flights.is_open:
-            self.deposit = self.flights.spending.begin_episode(self.slot if self.once else None)
+            sealed = self.slot if self.once else None
+            self.deposit = self.flights.spending.begin_episode(self.version, sealed)
         return self.deposit is not None
 
     def spend(self, usage: Usage, role: str) -> bool:
@@ -104,6 +117,8 @@ class Flights:
         self._trajectories = trajectories
         self._cancellation = Cancellation()
         self._flying: set[Flight] = set()
+        self._versions: Counter[str] = Counter()
+        """How many episodes of each are in flight."""
         self._landed: queue.SimpleQueue[tuple[Flight, Future[Result]]] = queue.SimpleQueue()
         self._forgiven: set[Slot] = set()
         self._halt: BaseException | None = None
@@ -142,6 +157,21 @@ class Flights:
             raise stop
         return False
 
+    def admits(self, arm: str) -> bool:
+        """Whether an episode may join those in flight, whose cost is known only once they end.
+
+        If it would pass a limit even alone, the work halts.
+        """
+        orders, version = self.orders, self.orders.versions[arm]
+        if orders.metered:
+            return True
+        if self._flying:
+            episodes = self._versions + Counter([version])
+            return self.spending.covers(episodes, orders.most_surprises)
+        if stop := self.spending.stop(version=version):
+            self.halt(stop)
+        return not stop
+
     def launch(self, flight: Flight) -> None:
         orders = self.orders
         tasks = orders.train if flight.probe else orders.tasks
@@ -151,6 +181,7 @@ class Flights:
         )
         future = self._executor.submit(episode, flight)
         self._flying.add(flight)
+        self._versions[flight.version] += 1
         future.add_done_callback(lambda done: self._landed.put((flight, done)))
 
     def wait(self, timeout: float = HEARTBEAT) -> bool:
@@ -172,6 +203,7 @@ class Flights:
 
     def _land(self, flight: Flight, future: Future[Result]) -> None:
         self._flying.remove(flight)
+        self._versions -= Counter([flight.version])
         result = future.result()
         if result.status == "pause":
             self.halt(Paused(f"{result.note}\nThe work is paused. {CARRY_ON}", by_limit=False))
@@ -187,6 +219,7 @@ class Flights:
             result.lost or result.status in ("crash", "malformed", "stopped")
         )
         self.spending.end_episode(
+            flight.version,
             None if unreported else flight.deposit,
             result.usage,
             None if flight.probe else flight.row,

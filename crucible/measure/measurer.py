@@ -36,6 +36,8 @@ METERED_GRACE = 60.0
 REMEMBERED_COMMITS = 64
 CLUSTER_QUEUE = 1024
 """A cluster that adapts grows only when it sees more tasks than threads."""
+SURPRISES_AMONG_MANY = 4
+"""Exploring tries ever new versions, and would crawl if each were feared to be dear."""
 FINISHING = (
     "Stopping once the sealed episodes in flight have ended, since none can run twice. "
     "Interrupt again to lose them."
@@ -57,7 +59,8 @@ class Measurer:
         self._health = Health()
         self._arms: dict[str, str | Snapshot] = {}
         self._commits: deque[str] = deque(maxlen=REMEMBERED_COMMITS)
-        self._recalled: list[Row] = []
+        self._versions: dict[str, str] = {}
+        self._recalled: list[tuple[str, Row]] = []
 
     @property
     def provenance(self) -> Provenance:
@@ -81,7 +84,8 @@ class Measurer:
         self._arms, of = dict(arms), self._experiment.snapshot
         files = {name: of(each) if isinstance(each, str) else each for name, each in arms.items()}
         self._commits.extend(files[name].key for name in arms if isinstance(arms[name], str))
-        self._health.load({name: each.key for name, each in files.items()}, self._commits)
+        self._versions = {name: each.key for name, each in files.items()}
+        self._health.load(self._versions, self._commits)
         self._executor.load(files)
 
     def load_pair(self, baseline: str, candidate: str) -> None:
@@ -102,7 +106,7 @@ class Measurer:
         for arm, commit in self._arms.items():
             rows = rows_of_commit(history, commit) if isinstance(commit, str) else []
             self._health.recall(arm, rows)
-            self._recalled += rows
+            self._recalled += [(self._versions[arm], row) for row in rows]
 
     def measure(
         self, title: str, design: Design, spending: SpendTracker, known: Iterable[Row] = ()
@@ -175,7 +179,8 @@ class Measurer:
         """
         self._watcher.step(title, spending)
         orders, asked = self._orders(seed), set(slots)
-        orders = replace(orders, arm_of=arm_of or orders.arm_of)
+        if arm_of:
+            orders = replace(orders, arm_of=arm_of, most_surprises=SURPRISES_AMONG_MANY)
         if tasks:
             orders = replace(orders, tasks={task.id: task for task in tasks})
         earlier = known_rows((), spending, orders.conditions, ())
@@ -195,11 +200,13 @@ class Measurer:
         experiment, assay = self._experiment, self._experiment.contract.assay
         excluded = set(self._provenance.excluded)
         train = {task.id: task for task in experiment.tasks if task.id not in excluded}
+        metered = experiment.runner.options is not None
         return Orders(
             tasks=train,
             train=train,
             seed_of=lambda slot: slot.seed(seed),
             arm_of=lambda slot: slot.arm,
+            versions=self._versions,
             jobs=self.jobs,
             queued=max(CLUSTER_QUEUE, 2 * self.jobs) if self._queues else 0,
             retries=assay.retries,
@@ -207,7 +214,8 @@ class Measurer:
             conditions=self._provenance.conditions,
             failure_codes=frozenset((*FAILURE_CODES, *assay.failure_codes)),
             # A metered episode stops by itself, and says what its last call cost.
-            grace=GRACE if experiment.runner.options is None else METERED_GRACE,
+            grace=METERED_GRACE if metered else GRACE,
+            metered=metered,
         )
 
     def _flights(self, orders: Orders, spending: SpendTracker) -> Flights:
@@ -216,7 +224,9 @@ class Measurer:
         return Flights(self._executor, spending, Trajectories(self._experiment.repo), orders)
 
     def _driver(self, flights: Flights, known: Sequence[Row], trusted: Sequence[str]) -> Driver:
-        flights.spending.recall(known)
+        arms = ((flights.orders.arm_of(row.slot), row) for row in known)
+        # The journal may also hold rows of a candidate that has been decided since.
+        flights.spending.recall((self._versions.get(arm, arm), row) for arm, row in arms)
         outages = Outages(flights, self._health, trusted, self._watcher)
         return Driver(flights, self._health, outages, known)
 

@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from math import sqrt
 
 from crucible.contract.tables import Limits
 from crucible.model.episodes import Row, Slot, Usage
@@ -16,6 +17,31 @@ UNKNOWN_PRICE = (
     "cost (0 if it is free) and run the command again."
 )
 NO_USAGE = Usage()
+AMOUNTS = ("cost_usd", "tokens", "calls")
+SURPRISE = 100
+"""A version that has not run yet may cost this many times the usual price."""
+FIRST_PAIR = 2
+
+
+class Price:
+    """What the episodes of one version, or of all, have reported."""
+
+    def __init__(self) -> None:
+        self.mean: Spend | None = None
+        self.dearest = dict.fromkeys(AMOUNTS, 0.0)
+        self._sum = Spend()
+
+    def learn(self, usage: Usage) -> None:
+        self._sum = seen = self._sum + Spend.of(usage, episodes=1)
+        self.mean = Spend(
+            calls=round(seen.calls / seen.episodes),
+            tokens=round(seen.tokens / seen.episodes),
+            cost_usd=seen.cost_usd / (seen.priced or 1),
+            priced=bool(seen.priced),
+            estimated=1,
+        )
+        for name in AMOUNTS:
+            self.dearest[name] = max(self.dearest[name], getattr(usage, name) or 0)
 
 
 @dataclass(eq=False)
@@ -35,11 +61,13 @@ class Ledger:
         self.journal = journal
         self.limits = limits
         self.lock = threading.RLock()
-        self.estimate: Spend | None = None
-        """The mean usage of the episodes that reported one."""
+        self.usual = Price()
+        self.prices: dict[str, Price] = {}
+        """By the key of a version's files."""
+        self.ended = 0
+        """Episodes that have ended in this run, with a price or without."""
         self.excused = 0
         """Episodes of an earlier run that had no price, which this run may yet find out."""
-        self._reports = Spend()
         self._spent = recorded
         self._open: dict[str, SpendTracker] = {}
         self._clock = time.monotonic()
@@ -63,23 +91,32 @@ class Ledger:
             self.journal.forget(tracker.work)
             del self._open[tracker.work]
 
-    def learn(self, usage: Usage) -> None:
+    def learn(self, version: str, usage: Usage) -> None:
         """Take in what one whole episode reported."""
-        self._reports = seen = self._reports + Spend.of(usage, episodes=1)
-        self.estimate = Spend(
-            calls=round(seen.calls / seen.episodes),
-            tokens=round(seen.tokens / seen.episodes),
-            cost_usd=seen.cost_usd / (seen.priced or 1),
-            priced=bool(seen.priced),
-            estimated=1,
-        )
+        self.usual.learn(usage)
+        self.prices.setdefault(version, Price()).learn(usage)
 
-    def recall(self, rows: Iterable[Row]) -> None:
-        """Learn from rows that were bought earlier. A metered episode needs no estimate."""
+    def recall(self, rows: Iterable[tuple[str, Row]]) -> None:
+        """Learn from rows that versions gave earlier. A metered episode needs no estimate."""
         with self.lock:
-            for row in rows:
+            for version, row in rows:
                 if row.status == "scored" and row.usage != NO_USAGE and not row.usage_by_role:
-                    self.learn(row.usage)
+                    self.learn(version, row.usage)
+
+    def estimate(self, version: str) -> Spend | None:
+        """What an episode of this version will probably use."""
+        return self.prices.get(version, self.usual).mean
+
+    def at_risk(self, name: str, episodes: Mapping[str, int], most_surprises: float) -> float:
+        """How much of an amount so many episodes of each version could well use."""
+        risk, unknown = 0.0, 0
+        for version, count in episodes.items():
+            price = self.prices.get(version, self.usual)
+            mean: float = getattr(price.mean, name)
+            risk += count * mean + sqrt(count) * (price.dearest[name] - mean)
+            unknown += count * (price is self.usual)
+        usual: float = getattr(self.usual.mean, name)
+        return risk + min(unknown, most_surprises) * SURPRISE * usual
 
     def add(self, work: str, spend: Spend, row: Row | None) -> None:
         """The time since the last entry goes to this one, so that no second counts twice."""
@@ -95,6 +132,8 @@ class SpendTracker:
     def __init__(self, ledger: Ledger, work: str) -> None:
         self.journal = ledger.journal
         self.limits = ledger.limits
+        caps = {name: getattr(ledger.limits, f"max_{name}") for name in AMOUNTS}
+        self._caps = {name: cap for name, cap in caps.items() if cap is not None}
         self.work = work
         self.own = ledger.journal.spent(work)
         self.recall = ledger.recall
@@ -126,35 +165,53 @@ class SpendTracker:
         self.add(Spend())
         return self.own
 
-    def begin_episode(self, sealed: Slot | None = None) -> Deposit | None:
+    def covers(self, episodes: Mapping[str, int], most_surprises: float) -> bool:
+        """Whether the caps hold even if so many episodes of each version turn out dear."""
+        ledger = self._ledger
+        if not self._caps:
+            return True
+        with self._lock:
+            if ledger.usual.mean is None:
+                # One pair finds the price out, and more join it only as episodes end without one.
+                return sum(episodes.values()) <= FIRST_PAIR + ledger.ended
+            total = self.total
+            return all(
+                ledger.at_risk(name, episodes, most_surprises) <= cap - getattr(total, name)
+                for name, cap in self._caps.items()
+            )
+
+    def begin_episode(self, version: str, sealed: Slot | None = None) -> Deposit | None:
         """None means that it may not begin."""
         with self._lock:
             if self.stop():
                 return None
             if sealed:
                 self.journal.begin(self.work, sealed)
-            deposit = Deposit(self._ledger.estimate)
+            deposit = Deposit(self._ledger.estimate(version))
             if deposit.amount is None:
                 self._owed.add(deposit)
             self.add(Spend(episodes=1) + (deposit.amount or Spend()))
             return deposit
 
-    def end_episode(self, refund: Deposit | None, usage: Usage | None, row: Row | None) -> None:
+    def end_episode(
+        self, version: str, refund: Deposit | None, usage: Usage | None, row: Row | None
+    ) -> None:
         """Without a refund, the estimate stands for what the episode failed to report."""
         spend, scored = Spend.of(usage or NO_USAGE), row and row.status == "scored"
         if row and scored and self.limits.max_cost_usd and row.usage.cost_usd is None:
             spend.unpriced = 1
         with self._lock:
+            self._ledger.ended += 1
             if refund:
                 self._owed.discard(refund)
                 spend -= refund.amount or Spend()
             if usage and scored:
-                self._ledger.learn(usage)
+                self._ledger.learn(version, usage)
             # Episodes that began before any had reported are charged now.
-            while self._owed and (estimate := self._ledger.estimate):
+            while self._owed and (estimate := self._ledger.usual.mean):
                 self._owed.pop().amount = estimate
                 spend += estimate
-            if self._excused and (estimate := self._ledger.estimate) and estimate.priced:
+            if self._excused and (estimate := self._ledger.usual.mean) and estimate.priced:
                 number, self._excused = self._excused, 0
                 self._ledger.excused -= number
                 cost = number * estimate.cost_usd
@@ -164,18 +221,19 @@ class SpendTracker:
     @property
     def episodes_cost(self) -> bool:
         """Whether episodes have been seen to use a model or money."""
-        estimate = self._ledger.estimate
+        estimate = self._ledger.usual.mean
         return bool(estimate and (estimate.cost_usd or estimate.tokens or estimate.calls))
 
     def seconds_left(self) -> float | None:
         return self.limits.max_seconds and self.limits.max_seconds - self.total.seconds
 
-    def stop(self, *, episodes: bool = True) -> Paused | None:
+    def stop(self, *, episodes: bool = True, version: str | None = None) -> Paused | None:
         """Why nothing new may start. The cap on episodes spares those that have begun."""
-        total, estimate = self.total, self._ledger.estimate
+        ledger, total = self._ledger, self.total
+        estimate = ledger.estimate(version) if version else ledger.usual.mean
         if self.limits.max_cost_usd and total.unpriced > self._ledger.excused:
             return Paused(UNKNOWN_PRICE, by_limit=False)
-        for name in ("cost_usd", "tokens", "calls", "seconds", "episodes")[: 4 + episodes]:
+        for name in (*AMOUNTS, "seconds", "episodes")[: 4 + episodes]:
             if (cap := getattr(self.limits, f"max_{name}")) is None:
                 continue
             left = cap - getattr(total, name)

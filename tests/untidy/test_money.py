@@ -70,3 +70,40 @@ def test_large_batches_of_paid_episodes_are_not_filled_with_guesses(repo):
     repo.write({"agent/policy.md": "0.6"}).commit()
     (line,) = repo.run("compare", "HEAD~1", "HEAD", "--json").json
     assert line["verdict"] == "KEEP" and line["episodes"] <= 2 * line["episodes_used"] + 80
+
+
+def dear_candidate(repo, cap):
+    """Its episodes cost a hundred times the baseline's, and take longer."""
+    repo.count_episodes(
+        "time.sleep(0.3 * (skill() > 0.5))\n"
+        "return {'reward': seed % 2, 'usage': {'cost_usd': 1 if skill() > 0.5 else 0.01}}"
+    )
+    return repo.set(producer={"cost_usd": 0}, limits={"max_cost_usd": cap}).commit()
+
+
+@pytest.mark.parametrize("jobs", [1, 16])
+@pytest.mark.parametrize("command", ["compare", "single", "pooled"])
+def test_a_cap_holds_when_the_candidate_is_far_dearer(repo, command, jobs):
+    dear_candidate(repo, 3.9)
+    if command == "compare":
+        repo.write({"agent/policy.md": "0.9"}).commit()
+        done = repo.run("compare", "HEAD~1", "HEAD", "--jobs", jobs, code=2)
+    else:
+        done = repo.set(search={"strategy": command}).commit().search("--jobs", jobs, code=2)
+    assert "max_cost_usd" in done.err
+    assert sum(run.endswith(" 0.9") for run in repo.episodes()) == 3
+
+
+def test_a_distant_cap_lets_a_new_candidate_fill_the_jobs_at_once(repo):
+    """The second candidate's episodes score only if four of them have begun before any ends."""
+    log = repo.outside / "episodes"
+    repo.count_episodes(f"""
+        deadline = time.monotonic() + 10
+        while skill() == 0.9 and open("{log}").read().count(" 0.9") < 4:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        return {{"reward": skill(), "usage": {{"cost_usd": 0.01}}}}
+    """).set(producer={"cost_usd": 0}, promotion={"method": "fixed", "trials": 1})
+    repo.propose("0.05", "0.9").set(limits={"max_cost_usd": 20}).commit()
+    _, line = repo.search("--jobs", 8).json
+    assert (line["verdict"], line["crashes"]) == ("KEEP", [0, 0])
