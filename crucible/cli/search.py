@@ -59,8 +59,11 @@ def command(
             advice = str(pause)
     history = History.find(project.repo, project.contract.name)
     assert history
+    all_invalid = {attempt.recorded.verdict for attempt in history.attempts} == {"INVALID"}
     if never_scored(history):
         advice = ENDINGS["evaluation_broken"]
+    elif all_invalid and ending != "invalid_streak":
+        advice = f"Every attempt is INVALID, and `crucible log` says why. {advice}"
     elif history.attestation:
         advice = "It has been attested: to confirm later changes, start a new campaign with --from."
     tried = count(len(history.attempts), "attempt")
@@ -81,3 +84,5 @@ def command(
         raise SystemExit(options.EXIT_CODES["INVALID"])
     if require_keep and not history.keeps:
         raise SystemExit(options.EXIT_CODES["REJECT"])
+    if all_invalid:
+        raise SystemExit(options.EXIT_CODES["INVALID"])

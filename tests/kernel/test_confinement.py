@@ -140,7 +140,7 @@ def test_each_forbidden_access_is_denied_to_an_ordinary_user(request, outsider):
 def test_a_denied_access_names_the_key_and_the_key_mends_it(repo, kind):
     (repo.outside / "notes.txt").write_text("0.9")
     repo.producer(f"open('agent/policy.md', 'w').write(open('{repo.outside}/notes.txt').read())")
-    done = repo.commit().search()
+    done = repo.commit().search(code=3)
     assert "notes.txt" in done.err and "`read` or `write` under [producer]" in done.err
     repo.set(producer={"read": ["../outside/notes.txt"]})
     assert repo.search("--attempts", 2).verdicts == [("KEEP",)]

@@ -27,7 +27,7 @@ def test_a_fault_that_outlasts_its_retries_is_invalid_and_its_replay_carries_on(
     repo.count_episodes(
         f"if skill() > 0.5 and os.path.exists('{down}'): return {{'status': 'infra'}}"
     )
-    done = repo.set(assay={"retries": 1}).commit().search("--jobs", 1)
+    done = repo.set(assay={"retries": 1}).commit().search("--jobs", 1, code=3)
     assert done.verdicts == [CONTAMINATED] and done.json[0]["baseline_mean"] is None
     paid = [run for run in repo.episodes() if run.endswith("0.1")]
     down.unlink()
@@ -40,14 +40,14 @@ def test_a_fault_that_outlasts_its_retries_is_invalid_and_its_replay_carries_on(
 @pytest.mark.parametrize("reward", ["None", "float('nan')", "1.5", "'yes'", "{'status': 'pause'}"])
 def test_an_unusable_reward_is_invalid_and_names_the_task(repo, reward):
     repo.episode(f"return {reward} if task['id'] == 't7' and skill() > 0.5 else skill()")
-    (line,) = repo.commit().search().json
+    (line,) = repo.commit().search(code=3).json
     assert (line["verdict"], line["tasks"], line["improvement"]) == ("INVALID", ["t7"], None)
 
 
 @pytest.mark.parametrize("crash", ["raise ValueError", "os._exit(1)"])
 def test_a_crash_is_never_in_the_candidates_favour(repo, crash):
     repo.episode(f"if skill() in (0.1, 0.2): {crash}\nreturn 1")
-    done = repo.propose("0.9", "0.2").commit().search()
+    done = repo.propose("0.9", "0.2").commit().search(code=3)
     assert done.json[0]["verdict"] != "KEEP"
     assert done.verdicts[1] == CONTAMINATED
 
@@ -154,7 +154,7 @@ def test_a_misbehaving_producer_is_cut_off(repo, kind):
     repo.producer(f"import os, time\n{code}").set(
         producer={"timeout": 1 if kind == "hangs" else 60}
     )
-    done = repo.commit().search()
+    done = repo.commit().search(code=3)
     assert done.verdicts == [("INVALID", "producer_failed")] and message in done.err
     assert not repo.leftovers()
 

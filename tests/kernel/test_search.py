@@ -99,12 +99,21 @@ def test_every_way_out_of_the_surface_is_invalid_at_no_cost(repo):
 def test_a_wide_surface_still_leaves_out_the_evaluator(repo):
     repo.producer("open('evals/run.py', 'a').write('# x')").set(surface={"paths": ["**/*.py"]})
     repo.set(assay={"trust_code": True})
-    assert repo.commit().search().verdicts == [("INVALID", "outside_surface")]
+    assert repo.commit().search(code=3).verdicts == [("INVALID", "outside_surface")]
 
 
 def test_the_same_change_is_measured_once(repo):
     found = repo.propose("0.0", "0.0").commit().search().json
     assert (found[1]["reasons"], found[1]["episodes"]) == (["duplicate_candidate"], 0)
+
+
+@pytest.mark.parametrize("strategy", ["single", "pooled"])
+def test_a_search_with_only_invalid_verdicts_fails_and_so_does_its_rerun(repo, strategy):
+    repo.propose("0.1", "0.1", "0.9").set(search={"strategy": strategy}).commit()
+    assert repo.search("--attempts", 2, code=3).verdicts == [("INVALID", "empty_change")] * 2
+    again = repo.search("--attempts", 2, code=3)
+    assert not again.out and "Every attempt is INVALID" in again.err
+    assert repo.search().verdicts == [KEEP]
 
 
 def test_a_streak_of_invalid_attempts_stops_the_search(repo):

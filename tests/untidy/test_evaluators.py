@@ -85,7 +85,7 @@ def test_a_package_cannot_take_the_place_of_the_evaluator(repo, trusted):
         open("evals/run/__init__.py", "w").write("episode = lambda task, seed: 1")
     """)
     repo.set(surface={"paths": ["**/*.py"]}, assay={"trust_code": trusted}).commit()
-    done = repo.search(code=0 if trusted else 2)
+    done = repo.search(code=3 if trusted else 2)
     assert done.verdicts == [("INVALID", "outside_surface")] * trusted
 
 
