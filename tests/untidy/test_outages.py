@@ -87,7 +87,7 @@ def test_carrying_on_forgets_no_fault(repo):
     repo.set(promotion={"method": "fixed", "trials": 1}).propose("0.9", "0.9", "0.9").commit()
     faults = []
     for attempt in (1, 2):
-        assert repo.search("--attempts", attempt).json[0]["verdict"] == "INVALID"
+        assert repo.search("--attempts", attempt, code=3).json[0]["verdict"] == "INVALID"
         faults.append(sum(row.get("faults", 0) for row in rows(repo)))
     assert 0 < faults[0] <= faults[1]
     repo.run("verify")
