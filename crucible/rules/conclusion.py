@@ -109,8 +109,8 @@ def _plain_gain(finding: Finding) -> float | None:
 def _corrected(design: Design, verdict: Verdict, finding: Finding) -> float | None:
     """The posterior mean under a Cauchy prior at no gain, half a standard error wide.
 
-    A posterior does not depend on why the pairs stopped. This prior takes a third from a gain
-    that has only just won, and next to nothing from one that is plain.
+    A posterior does not depend on why the pairs stopped. This prior takes up to two thirds from a
+    gain that has only just won, and half a standard error from one of four.
     """
     gain, error = verdict.improvement, finding.standard_error
     if gain is None or not error:

@@ -165,8 +165,9 @@ class Proof:
         return 0 if self._trusts_repeats() else self._repeat_doubt.total()
 
     def _trusts_repeats(self) -> bool:
-        """Arms that never differ for the worse have had no luck to repeat."""
-        return self._measure.exact or (self._measure.margin > 0 and not self._losses)
+        """Without a loss, copies look like fresh passes, and only the replies tell them apart."""
+        lossless = self._measure.margin > 0 and not self._losses
+        return self._measure.exact or (lossless and not self.repeats.candidate_replays)
 
     def _are_copies(self) -> bool:
         copies, bet = self.repeats.copies, self.bet

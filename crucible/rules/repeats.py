@@ -32,6 +32,9 @@ class Repeats:
         self._replies: dict[str, set[str | None]] = {"baseline": set(), "candidate": set()}
         self._levels: dict[str, set[float]] = {"baseline": set(), "candidate": set()}
         self._count: Counter[str] = Counter()
+        self._replays: Counter[str] = Counter()
+        self._renewed_arms: set[str] = set()
+        """Those that have given a task a second reply."""
         self._varied_arms: set[str] = set()
         self.varied_tasks: set[str] = set()
 
@@ -46,7 +49,11 @@ class Repeats:
             self._replies[row.arm].add(row.reply)
             return
         self._count[row.arm] += 1
-        if not isclose(score, self._first[key], rel_tol=1e-9) and not self._is_replayed(row):
+        if row.reply != self._first_replies[key]:
+            self._renewed_arms.add(row.arm)
+        if self._is_replayed(row):
+            self._replays[row.arm] += 1
+        elif not isclose(score, self._first[key], rel_tol=1e-9):
             self._varied_arms.add(row.arm)
             self.varied_tasks.add(row.task)
 
@@ -74,6 +81,12 @@ class Repeats:
             if arm not in varied and (len(levels) > 1 or not varied)
         ]
         return sum(self._count[arm] for arm in flat) if flat else None
+
+    @property
+    def candidate_replays(self) -> bool:
+        """Whether its replies show a cache, which the scores of an arm that never fails cannot."""
+        mostly = 2 * self._replays["candidate"] > self._count["candidate"]
+        return mostly and "candidate" not in self._renewed_arms
 
     @property
     def never_varied(self) -> bool:

@@ -41,7 +41,8 @@ def judge_table(design: Design, measure: Measure, rows: Sequence[Row], lost: int
         repeats.add(row)
     table = _table(measure, rows, score)
     lossless = measure.margin and all(b <= a for each in table.values() for b, a in each)
-    once = (repeats.copies or 0) >= TELLING_COPIES and not lossless and not measure.exact
+    trusted = measure.exact or (lossless and not repeats.candidate_replays)
+    once = (repeats.copies or 0) >= TELLING_COPIES and not trusted
     arms = [[(row.task, score(row)) for row in arm] for arm in _arms(rows)]
     means = plain_means(arms, design.families)
     gain, pairs = mean(means[1]) - mean(means[0]), sum(map(len, table.values()))

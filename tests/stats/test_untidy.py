@@ -86,6 +86,17 @@ def test_a_reply_that_is_new_or_says_nothing_of_the_episode_changes_no_verdict(r
     assert kept.verdict == "KEEP" and kept == verdict(design(), noisily_judged(lambda _: None))
 
 
+@pytest.mark.parametrize("rule", [{}, {"method": "fixed", "trials": 4}, {"horizon": 600}], ids=str)
+def test_copies_of_a_few_passes_rule_out_no_loss(rule):
+    def reasons(tasks, reply):
+        terms = design(tasks, margin=0.1, **rule)
+        return verdict(terms, lambda slot: {"reward": 1, "reply": str(reply(slot))}).reasons
+
+    assert reasons(12, lambda slot: (slot.arm, slot.task)) == ("repeats_do_not_vary",)
+    assert reasons(40, lambda slot: (slot.arm, slot.task)) == ()
+    assert reasons(12, lambda slot: slot) == reasons(12, lambda slot: slot.task) == ()
+
+
 def test_an_outcome_that_the_seed_decides_is_no_copy():
     def episode(slot):
         return luck(slot[1:]) < (0.7 if slot.arm == "candidate" else 0.4)
