@@ -15,6 +15,8 @@ from crucible.rules.test_result import Finding
 from crucible.rules.vetoes import binomial_tail
 
 REWARD_LEVEL = 0.05
+PLAIN_LOSS, POSSIBLE_LOSS = 0.01, 0.3
+"""While the sign test on an unguarded reward lies between these, more pairs are worth buying."""
 GRID = [step / 10 for step in range(-50, 51)]
 """Standard errors around an estimate."""
 
@@ -89,16 +91,27 @@ def described(
     return verdict.model_copy(update=update)
 
 
+def may_lose_reward(design: Design, pairs: Sequence[Pair]) -> bool:
+    """Whether more pairs would tell a fall of the unguarded reward from noise."""
+    lost, chance = _reward_losses(design, pairs)
+    return bool(lost) and not design.deterministic and PLAIN_LOSS < chance <= POSSIBLE_LOSS
+
+
 def _lost_reward(design: Design, pairs: Sequence[Pair]) -> dict[str, list[str]]:
     """An agent that does nothing is cheap and fast, so an unguarded reward may not clearly fall."""
+    lost, chance = _reward_losses(design, pairs)
+    return {"reward": lost} if lost and (design.deterministic or chance <= REWARD_LEVEL) else {}
+
+
+def _reward_losses(design: Design, pairs: Sequence[Pair]) -> tuple[list[str], float]:
+    """If an unguarded reward fell, the tasks that lost, and the chance of so many losses."""
     if "reward" in (design.metric.name, *design.metric.no_worse):
-        return {}
+        return [], 1
     rated = [pair for pair in pairs if all(named_value(row, "reward") is not None for row in pair)]
     if fsum(pair.gain for pair in rated) >= -1e-9:
-        return {}
+        return [], 1
     lost = [pair.task for pair in rated if pair.gain < 0]
-    chance = binomial_tail(len(lost), sum(pair.gain != 0 for pair in rated))
-    return {"reward": sorted(set(lost))} if design.deterministic or chance <= REWARD_LEVEL else {}
+    return sorted(set(lost)), binomial_tail(len(lost), sum(pair.gain != 0 for pair in rated))
 
 
 def _plain_gain(finding: Finding) -> float | None:

@@ -48,7 +48,7 @@ class Rule(Protocol):
 
     @property
     def most_episodes(self) -> int:
-        """The most that it can ask for, apart from pairs that crashes or checks call for."""
+        """The most that it can ask for, apart from pairs that crashes or vetoes call for."""
 
     def wanted(self) -> Sequence[Slot]:
         """The next batch, which is empty once the measurement is decided."""

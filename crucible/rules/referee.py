@@ -1,13 +1,15 @@
 """Today's rule: runs the stages of one measurement, looks into what is in doubt, and judges."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle, islice
 
 from crucible.contract.criteria import Budget, Metric
 from crucible.model.episodes import Row, Slot
 from crucible.model.verdict import Evidence, Verdict
 from crucible.rules.checks import AUDIT_SWEEPS, audit_slots
-from crucible.rules.conclusion import checks_of, conclude, described, failed_checks
+from crucible.rules.conclusion import checks_of, conclude, described, failed_checks, may_lose_reward
 from crucible.rules.design import Design
+from crucible.rules.draws import shuffled
 from crucible.rules.fixed import Fixed
 from crucible.rules.judgement import CONTAMINATED, INCOMPLETE, invalid, rounded, unusable
 from crucible.rules.knowledge import BaselineStats
@@ -22,6 +24,8 @@ from crucible.rules.stages import Stage, schedule_for
 from crucible.rules.vetoes import OUTAGE_SHARE, PLAIN_OUTAGE, Spending, lopsided_faults, outage
 
 NOT_DETERMINISTIC = "not_deterministic"
+REWARD_SWEEP, REWARD_PAIRS = 8, 64
+"""Pairs that look into a fall of an unguarded reward: at a time, and in all."""
 
 
 class Referee:
@@ -38,6 +42,7 @@ class Referee:
         self._add_stage()
         self._main = self._stages[0].schedule
         self._sweeps, self._audited = 0, not isinstance(self._main, Fixed)
+        self._reward_pairs = 0
         self._verdict: Verdict | None = None
         self._wanted: list[Slot] = []
         self._advance()
@@ -148,7 +153,8 @@ class Referee:
                 self._add_stage()
             else:
                 break
-        self._wanted = list(filter(self._rows.needs, self._probe() or self._audit()))
+        slots = self._probe() or self._audit() or self._audit_reward()
+        self._wanted = list(filter(self._rows.needs, slots))
         if not self._wanted:
             self._close(self._judge())
 
@@ -181,6 +187,19 @@ class Referee:
             return []
         self._sweeps += bool(slots)
         return slots
+
+    def _audit_reward(self) -> list[Slot]:
+        """A metric can win in too few pairs to show what it cost the reward, so more are run."""
+        design, first = self.design, self._reward_pairs
+        count = min(REWARD_SWEEP, REWARD_PAIRS - first, self._room() // 2)
+        if isinstance(self._main, Fixed) or design.metric.is_reward or count <= 0:
+            return []
+        if not (self._may_win() and may_lose_reward(design, self._rows.pairs())):
+            return []
+        self._reward_pairs += count
+        tasks = islice(cycle(shuffled(design.families, design.seed)), first, first + count)
+        trials = enumerate(tasks, self._next_trial())
+        return [slot for trial, task in trials for slot in both_arms(task, trial)]
 
     def _note(self) -> None:
         main, estimate = self._main, self._main.estimate

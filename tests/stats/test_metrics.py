@@ -1,6 +1,7 @@
 """Metrics in their own units, and their guards."""
 
 import random
+from functools import partial
 from statistics import median
 
 import pytest
@@ -165,3 +166,17 @@ def test_an_unguarded_reward_may_not_clearly_fall(rule):
     assert vetoed.reasons == ("veto_failed:reward",)
     assert explain(vetoed).startswith("The candidate's reward is clearly lower")
     assert verdict(terms, priced(baseline=0.9, candidate=0.9)).verdict == "KEEP"
+
+
+@pytest.mark.parametrize("rule", [{}, {"horizon": 400}], ids=str)
+def test_a_quick_win_on_cost_does_not_hide_a_fall_of_the_reward(rule):
+    def keeps(reward):
+        def episode(seed, slot):
+            is_new = slot.arm == "candidate"
+            passed = luck(slot, seed) < (reward if is_new else 0.8)
+            return {"reward": passed, "usage": {"cost_usd": 1 + luck(slot, -seed) - is_new / 2}}
+
+        terms = (design(seed=seed, metric={"name": "cost_usd"}, **rule) for seed in range(1, 41))
+        return sum(verdict(each, partial(episode, each.seed)).verdict == "KEEP" for each in terms)
+
+    assert keeps(0.5) <= 10 and keeps(0.8) >= 36
