@@ -1,11 +1,11 @@
 """Whether repeats of a task are fresh draws. A cache of replies makes them copies of one.
 
 Each arm is watched apart, by its own scores. So an evaluation whose outcome the seed decides
-varies, although its two arms agree.
+varies, although its two arms agree. A new score for the same reply is only the judge's noise.
 """
 
 from collections import Counter
-from math import fsum, isclose, log1p, sqrt
+from math import exp, fsum, isclose, log, log1p, sqrt
 from statistics import NormalDist
 
 from crucible.model.episodes import Row
@@ -17,8 +17,8 @@ ENOUGH_REPEATS = 32
 TELLING_REPEATS = 12
 """With fewer, an arm that has not varied while the other has is no sign of a cache."""
 STUCK_PAIRS = 3
-"""From this many equal pairs on, a task may be cached although others are not."""
-ONE_SIDED = 1 / 16
+"""From this many pairs on, a task that has not varied shows which way stuck tasks lean."""
+ONE_SIDED = 1 / 32
 """Luck runs both ways. Stuck tasks that lean one way more than this allows are a real effect."""
 CLUMPED, PLAIN_GAIN = 1.25, 2.6
 """Tasks may vary this much more than fresh draws, and any amount if the gain is so many spreads."""
@@ -28,8 +28,13 @@ class Repeats:
     def __init__(self, measure: Measure) -> None:
         self._measure = measure
         self._first: dict[tuple[str, str], float] = {}
+        self._first_replies: dict[tuple[str, str], str | None] = {}
+        self._replies: dict[str, set[str | None]] = {"baseline": set(), "candidate": set()}
         self._levels: dict[str, set[float]] = {"baseline": set(), "candidate": set()}
         self._count: Counter[str] = Counter()
+        self._replays: Counter[str] = Counter()
+        self._renewed_arms: set[str] = set()
+        """Those that have given a task a second reply."""
         self._varied_arms: set[str] = set()
         self.varied_tasks: set[str] = set()
 
@@ -39,13 +44,29 @@ class Repeats:
             return
         score, key = self._measure.score(row), (row.arm, row.task)
         if key not in self._first:
-            self._first[key] = score
+            self._first[key], self._first_replies[key] = score, row.reply
             self._levels[row.arm].add(score)
+            self._replies[row.arm].add(row.reply)
             return
         self._count[row.arm] += 1
-        if not isclose(score, self._first[key], rel_tol=1e-9):
+        if row.reply != self._first_replies[key]:
+            self._renewed_arms.add(row.arm)
+        if self._is_replayed(row):
+            self._replays[row.arm] += 1
+        elif not isclose(score, self._first[key], rel_tol=1e-9):
             self._varied_arms.add(row.arm)
             self.varied_tasks.add(row.task)
+
+    def _is_replayed(self, row: Row) -> bool:
+        """Whether only the judge has drawn again.
+
+        A reply that is the same for every task, or in both arms, holds no luck of one episode.
+        """
+        if row.reply is None or self._measure.exact or self._measure.name == "seconds":
+            return False
+        other = "candidate" if row.arm == "baseline" else "baseline"
+        first, others = (self._first_replies.get((arm, row.task)) for arm in (row.arm, other))
+        return first == row.reply != others and len(self._replies[row.arm]) > 1
 
     @property
     def copies(self) -> int | None:
@@ -62,6 +83,12 @@ class Repeats:
         return sum(self._count[arm] for arm in flat) if flat else None
 
     @property
+    def candidate_replays(self) -> bool:
+        """Whether its replies show a cache, which the scores of an arm that never fails cannot."""
+        mostly = 2 * self._replays["candidate"] > self._count["candidate"]
+        return mostly and "candidate" not in self._renewed_arms
+
+    @property
     def never_varied(self) -> bool:
         return not self._varied_arms
 
@@ -72,9 +99,11 @@ class RepeatDoubt:
     def __init__(self, repeats: Repeats, tasks: int, alpha: float) -> None:
         self._repeats, self._tasks, self._alpha = repeats, tasks, alpha
         self._pairs: Counter[str] = Counter()
-        self._winnings, self._stuck = _Ledger(), _Ledger()
+        self._winnings, self._stuck, self._excess = _Ledger(), _Ledger(), _Ledger()
         self._from_repeats = self._squares = self._clumped = 0.0
         self._count = 0
+        self._factors: dict[str, tuple[float, float]] = {}
+        """In logs: what each task has multiplied the wealth by, and would with the arms swapped."""
 
     def add(self, task: str, stake: float, outcome: float, differs: bool) -> None:
         self._pairs[task] += 1
@@ -87,20 +116,31 @@ class RepeatDoubt:
         self._count += 1
         if self._count % (4 + len(self._pairs) // 10) == 0:  # seldom enough to stay linear
             self._clumped = self._clumped_share()
-        # Counted as the root of their number, n copies spread no wider than n fresh draws.
-        stuck = count >= STUCK_PAIRS and task not in self._repeats.varied_tasks
-        self._stuck.set(task, winnings * (1 - 1 / sqrt(count)) if stuck else 0)
+        stuck = task not in self._repeats.varied_tasks
+        self._stuck.set(task, winnings * (stuck and count >= STUCK_PAIRS))
+        self._excess.set(task, self._beyond_luck(task, stake * outcome * differs) if stuck else 0)
 
     def total(self) -> float:
         copies = self._repeats.copies
         if copies is None or (copies < TELLING_REPEATS and not self._repeats.never_varied):
-            excess = self._stuck.total
+            excess = self._excess.total
             real = excess <= 1e-9 or self._stuck.leans_up(ONE_SIDED)
             return max(0 if real else excess, self._clumped * self._winnings.total)
         # Once every task has counted, a sign test on them all rules out luck by itself.
         if len(self._pairs) == self._tasks and self._winnings.leans_up(self._alpha):
             return 0
         return max(0, self._from_repeats)
+
+    def _beyond_luck(self, task: str, won: float) -> float:
+        """Adds a pair of a task that has not varied. Returns the log winnings that may not count.
+
+        If it is cached, equal arms were as likely to come out swapped. So it may win only as much
+        wealth as it would then have lost: all of one pair's, and never more than double.
+        """
+        factor, swapped = self._factors.get(task, (0, 0))
+        factor, swapped = factor + log1p(won), swapped + log1p(-min(won, 1 - 1e-9))
+        self._factors[task] = factor, swapped
+        return max(0, factor - log(2 - exp(swapped))) if factor > 0 else 0
 
     def _clumped_share(self) -> float:
         """Repeats that are partly copies spread the tasks' winnings wider than fresh draws do.
