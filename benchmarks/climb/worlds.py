@@ -195,7 +195,8 @@ class Wordings(Lines):
 
     def rates(self, versions, tasks=None):
         had = np.array([np.isin(range(3), [0, *(self.fixes[n] for n in x)]) for x in versions])
-        return super().rates(versions, tasks) * np.where(had, 1, 0.2)[:, self.needs[tasks or slice(self.train)]]
+        mended = had[:, self.needs[tasks or slice(self.train)]]
+        return super().rates(versions, tasks) * np.where(mended, 1, 0.2)
 
 
 class Diluted(World):
@@ -218,7 +219,8 @@ class Diluted(World):
     def chances(self, version, tasks):
         count = len(version)
         sway = sum(self.lines[line][tasks] for line in version) / max(1, count) ** 0.6
-        odds = np.exp(self.cues[tasks] / (1 + count / 16) + self.habit * (0.6 if count else 1) + sway)
+        habit = self.habit * (0.6 if count else 1)
+        odds = np.exp(self.cues[tasks] / (1 + count / 16) + habit + sway)
         return (odds * self.right[tasks]).sum(1) / odds.sum(1)
 
     def rates(self, versions):

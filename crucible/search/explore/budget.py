@@ -25,9 +25,9 @@ LEAST_ERROR = 5
 """A proof's noise counts as at least this many times the square of its gain."""
 PATIENCE = 0.35
 """A part stays on trial while it earns this share of what a new one would."""
-LEAST_RETURN, LEAST_SHARE = 5e-6, 2e-5
+LEAST_RETURN, LEAST_SHARE = 1e-5, 4e-5
 """With no proposal to come, an episode must add this much, plus this share of the gain."""
-TRIFLE = 0.005
+TRIFLE = 0.01
 """Nor is exploring on worth less than this share of the gain in all."""
 FARTHEST = 30_000
 """Episodes. A larger budget is planned this far ahead."""

@@ -156,6 +156,7 @@ class Explorer:
             return
         self._lost[parts] = inf if gain is None or broken else episodes
         if gain is not None and episodes:
+            self._evidence.lift.refute()
             self._effects.add_total(parts, gain / budget.TRUST ** (len(parts) > 1), episodes)
         for check, tasks in broken.items():
             self._evidence.include(sorted(parts), self._parts.working)

@@ -57,6 +57,11 @@ class Lift:
             self.room = narrower if hinted else WIDENING * self.room
             self._stage_left = STAGE
 
+    def refute(self) -> None:
+        """A proof has failed to find the gain, so it must be seen anew."""
+        self._mixed.clear()
+        self.unexplained = 0
+
     def _gain(self, unit: float) -> tuple[float, float]:
         """What a combination gains on average, and the standard error of that."""
         if not (self._bare and self._mixed):

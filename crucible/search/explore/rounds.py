@@ -17,7 +17,8 @@ def lay_out(
 ) -> list[tuple[Sides, tuple[str, ...]]]:
     """`exploring` is how many episodes are still meant for it."""
     count, together = _shape(evidence, trial, funds, exploring)
-    schedule, suspects = evidence.schedule, evidence.crashes.suspects() & parts.open
+    schedule = evidence.schedule
+    suspects = evidence.crashes.suspects() & parts.open - parts.barred.keys()
     chosen = schedule.choose(count * together, evidence.value.tasks.noisiness())
     if lead := evidence.checks.lead(parts.open | parts.working):
         chosen[::3] = lead[0]
