@@ -118,16 +118,21 @@ def _story(campaign: Campaign) -> str:
     history, kept = campaign.history, len(campaign.kept(campaign.winner))
     tasks = len(history.train.tasks)
     where = f" on {tasks:,} tasks (the train tasks)" * (tasks > 1)
+    repeats = sum("duplicate_candidate" in each.recorded.reasons for each in history.attempts)
     story = (
-        f"Crucible tried {count(len(history.proposals), 'edit')} to this project{where},"
+        f"Crucible tried {count(len(history.proposals) - repeats, 'edit')} to this project{where},"
         " and kept only a change that it could show to help as a whole."
     )
+    if repeats:
+        story += f" It skipped {count(repeats, 'proposal')} that repeated an earlier one."
     if not kept:
         return story
     story += f" The change is made of {count(kept, 'edit')}."
     if history.attestation and campaign.sealed(campaign.winner):
         unseen = count(len(history.attestation.pack.tasks), "sealed task")
         story += f" It was then tested once on {unseen}, which the search never saw."
+        if tasks > 1:
+            story += " Other tasks give other scores, so compare gains and not levels."
     return story
 
 

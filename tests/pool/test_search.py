@@ -7,6 +7,8 @@ import time
 
 import pytest
 
+from tests.report.reading import report, words
+
 GOOD, BAD = [f"good {n} 0.1" for n in range(4)], [f"bad {n} -0.1" for n in range(3)]
 
 
@@ -99,6 +101,8 @@ def test_a_producer_that_repeats_itself_ends_the_search(repo):
     repo.producer("open('agent/policy.md', 'w').write('start 0.3\\nsame 0\\n')")
     done = repo.edits(max_episodes=400).commit().search()
     assert ("REJECT", "duplicate_candidate") in done.verdicts and len(done.json) < 25
+    story = words(report(repo))
+    assert "tried 1 edit to" in story and f"skipped {len(done.json) - 1} proposals" in story
 
 
 def test_patches_that_build_on_each_other_wait_their_turn(repo):

@@ -34,7 +34,7 @@ def test_the_report_opens_with_all_that_ships_and_the_figures_of_the_whole(attes
     first = words(html.partition("<section")[0])
     assert f"from {sealed['baseline_mean']:.3f} to {sealed['candidate_mean']:.3f}" in first
     assert f"at least {sealed['lower_bound']:.3f} With 95% confidence" in first
-    assert "from 0 to 1, higher is better" in first
+    assert "from 0 to 1, higher is better" in first and "compare gains and not levels" in first
 
 
 def test_what_was_kept_after_the_attestation_stands_apart(attested):
