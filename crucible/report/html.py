@@ -74,12 +74,14 @@ def _parts(campaign: Campaign) -> dict[str, Any]:
     found = parts.part_results(pool, pool.parts)
     found.sort(key=lambda part: -(part.estimate or 0))
     chosen = [part for part in found if part.status in ("kept", "working")]
-    rest = [part for part in found if part.status not in ("kept", "working")]
+    unchosen = [part for part in found if part.status not in ("kept", "working")]
+    rest = [part for part in unchosen if part.dropped_for != "duplicate"]
     groups = {
         "Kept": [part for part in chosen if part.status == "kept"],
         "Promising, but not proved": [part for part in chosen if part.status == "working"],
         "Seemed to hurt": [part for part in reversed(rest) if part.hurt],
         "No clear effect": [part for part in rest if not part.hurt],
+        "Repeats of other parts": [part for part in unchosen if part.dropped_for == "duplicate"],
     }
     # A part that wrecks the agent would squeeze all others into a dot, so it runs off the edge.
     ends = sorted(abs(part.estimate or 0) + (part.deviation or 0) for part in found)

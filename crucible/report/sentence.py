@@ -42,7 +42,8 @@ def cause_of(verdict: Verdict, kind: Kind = "search", margin: float = 0) -> Caus
     elif verdict.reasons == ("infrastructure_contamination",):
         cause = LOPSIDED
     elif reason == "empty_change" and kind == "compare":
-        cause = Cause("Both versions hold the same files", "Check which commits you named")
+        advice = "Make an edit first, or judge your last commit with `crucible compare HEAD~1 HEAD`"
+        cause = Cause("Both versions hold the same files", advice)
     if kind == "attest":
         cause = cause._replace(advice="The sealed tasks are spent, so another try needs new ones")
     elif kind == "score" and verdict.verdict == "INVALID":

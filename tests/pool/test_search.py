@@ -105,6 +105,14 @@ def test_a_producer_that_repeats_itself_ends_the_search(repo):
     assert "tried 1 edit to" in story and f"skipped {len(done.json) - 1} proposals" in story
 
 
+def test_a_line_that_is_kept_already_is_not_measured_again(repo):
+    repo.edits("much 0.3", "much 0.3").commit()
+    assert repo.search("--attempts", 1).verdicts == [("KEEP",)]
+    (again,) = repo.search().json
+    assert (again["reasons"], again["episodes"]) == (["duplicate_candidate"], 0)
+    assert "Repeats of other parts 1" in words(report(repo), "parts")
+
+
 def test_patches_that_build_on_each_other_wait_their_turn(repo):
     header = "--- a/agent/policy.md\n+++ b/agent/policy.md\n@@ -1 +1 @@\n"
     for name, (old, new) in {"a": (0.3, 0.65), "b": (0.65, 1)}.items():

@@ -61,8 +61,9 @@ def test_it_says_what_it_expects_to_spend_and_the_latest_is_the_one_just_asked(r
     repo.episode(
         "return {'reward': random.Random(seed).random() < skill(), 'usage': {'cost_usd': 2}}"
     )
-    branches(repo, good="0.9", best="1.0")
+    branches(repo.set(limits={"max_episodes": 800}), good="0.9", best="1.0")
     first = compare(repo, "base", "good").err
+    assert "up to 800 episodes" in first
     assert first.index("Expect about") < first.index("comparing") and "unknown" in first
     said = re.search(r"about ([\d,]+) episodes \(\$([\d,]+)", compare(repo, "base", "best").err)
     episodes, dollars = (int(each.replace(",", "")) for each in said.groups())

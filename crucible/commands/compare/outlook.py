@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from math import inf
 from statistics import fmean
 
 from crucible.campaign.freeze import Experiment
@@ -33,7 +34,8 @@ def outlook(experiment: Experiment, design: Design, candidates: int, jobs: int) 
         prices = ", ".join(part for part in parts if isinstance(part, str))
         return count(number, "episode") + (f" ({prices})" if prices else "")
 
-    most = rule_for(design).most_episodes
+    allowed = (experiment.contract.limits.max_episodes or inf) / scale
+    most = min(allowed, rule_for(design).most_episodes)
     usual = _usual_episodes(design) if most > 0 else None
     said = f"Expect up to {bill(most)}."
     if usual and usual < most:

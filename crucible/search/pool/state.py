@@ -64,9 +64,9 @@ class Pool:
         parts = []
         for number, (title, own) in numbered.items():
             twin = self._by_content.get(self._content(proposal, own))
-            seen = (
-                twin in base or twin in kept or log.dropped.get(twin or 0) not in MEASURED_REASONS
-            )
+            # The same edit on top of itself may do more, unless it only says a thing twice.
+            on_top = (twin in base or twin in kept) and not self._says_again(proposal, own)
+            is_new = on_top or log.dropped.get(twin or 0) not in MEASURED_REASONS
             needs = overlaps[number].intersection(base) | (code if _holds_code(own) else set())
             parts.append(
                 Part(
@@ -76,7 +76,7 @@ class Pool:
                     changes=own,
                     needs=tuple(sorted(needs)),
                     rivals=tuple(sorted(overlaps[number].difference(base, kept))),
-                    repeats=None if seen else twin,
+                    repeats=None if is_new else twin,
                 )
             )
         self._add(proposal, parts)
@@ -159,6 +159,17 @@ class Pool:
                 text = b"\n".join(lines if change.whole else [lines[place] for place in places])
                 found.append([change.path, file and file[0], str(pygit2.hash(text))])
         return proposal.question, digest(found)
+
+    def _says_again(self, proposal: Proposal, changes: Sequence[FileChange]) -> bool:
+        """Whether a part only adds lines of prose that its files hold already."""
+        repo, commits = self._history.repo, (proposal.parent, proposal.candidate or "")
+        for change in changes:
+            if change.whole or change.removes or not is_prose(change.path):
+                return False
+            old, new = (lines_of(file_at(repo, commit, change.path)) for commit in commits)
+            if not {new[place] for place in change.adds} <= {b"", *old}:
+                return False
+        return True
 
     def _outcome(self, row: Row) -> Outcome:
         named, measured = self._history.terms.promotion.checks, value(row, self.metric)
