@@ -18,6 +18,7 @@ Case = Callable[[int], bool]
 """From a seed to whether the change was kept."""
 KILLED, TRAIN_RUNS = 8, 100
 JUDGED: dict[str, Any] = {"judge_errors": 0.1, "shows_replies": True}
+COPIED: dict[str, Any] = {"cached": 1, "tasks": 8, "ids": 5}
 
 
 class Evaluation(NamedTuple):
@@ -28,6 +29,10 @@ class Evaluation(NamedTuple):
     cached: float = 0
     """The share of tasks whose first reply is replayed ever after."""
     cached_arms: tuple[str, ...] = ("baseline", "candidate")
+    ids: int = 1
+    """Each task is in the pack under so many ids, which share its cached replies."""
+    declared: bool = True
+    """Those ids are one family. If not, only their equal payloads show it."""
     workers: int = 1
     """That many caches, of which an episode meets one."""
     judge_errors: float = 0
@@ -56,7 +61,7 @@ class Evaluation(NamedTuple):
         replies: dict[tuple[str, str, int], tuple[bool, str]] = {}
 
         def episode(slot: Slot) -> Row:
-            arm, task, _ = slot
+            arm, task = slot.arm, slot.task.partition("#")[0]
             ages[arm] += 1
             rate = rates[arm, task] + max(-0.3, min(0.3, self.ageing * ages[arm]))
             passed, faults = luck() < rate, int(luck() < self.faults)
@@ -81,10 +86,22 @@ class Evaluation(NamedTuple):
     def world(self) -> World:
         return World("untidy", sizes=(1,) * self.tasks, gain=self.gain)
 
+    @property
+    def pack(self) -> dict[str, dict[str, str]]:
+        """The fields of a design that describe the tasks."""
+        asks = {
+            f"{task}#{copy}" if copy else task: task
+            for task in self.world.families
+            for copy in range(self.ids)
+        }
+        if self.declared:
+            return {"families": {task: self.world.families[asks[task]] for task in asks}}
+        return {"families": {task: task for task in asks}, "contents": asks}
+
 
 def attempt(evaluation: Evaluation, seed: int, **design: Any) -> bool:
     """A first attempt, or with `horizon` a pooled search's proof."""
-    terms = Design(promotion=Promotion(), families=evaluation.world.families, seed=seed, **design)
+    terms = Design(promotion=Promotion(), seed=seed, **evaluation.pack | design)
     return drive(terms, evaluation.episodes(seed)).kept
 
 
@@ -155,6 +172,10 @@ FALSE_KEEPS: dict[str, Case] = {
     "Every reply is cached, under a noisy judge": _train(cached=1, **JUDGED),
     "The same, on 12 tasks": _train(cached=1, tasks=12, **JUDGED),
     "Half the tasks are cached, under a noisy judge": _train(cached=0.5, **JUDGED),
+    "8 cached questions under 40 ids, as 8 families": _train(**COPIED),
+    "The same, in a pooled search's proof": _train(400, **COPIED),
+    "The same, under a noisy judge": _train(**COPIED, **JUDGED),
+    "The same, with equal payloads and no families": _train(**COPIED, declared=False),
     "Only the baseline's replies are cached": _train(cached=1, cached_arms=("baseline",)),
     "Each of four workers has a cache of its own": _train(cached=1, workers=4),
     "The agent gets worse with each episode of its arm": _train(ageing=-0.002),

@@ -24,6 +24,7 @@ def train_design(
         promotion=terms.promotion,
         budget=terms.budget,
         families=families_of(pack, provenance),
+        contents=pack.contents,
         seed=seed,
         stored=stored,
         margin=margin,
@@ -46,6 +47,7 @@ def sealed_design(
     return Design(
         promotion=fixed,
         families=families_of(pack, provenance),
+        contents=pack.contents,
         seed=terms.seed("sealed"),
         stored=stored or BaselineStats(),
         sealed=True,

@@ -40,6 +40,10 @@ class Pack(Frozen):
     def families(self) -> dict[str, str]:
         return {task.id: task.family for task in self.tasks}
 
+    @property
+    def contents(self) -> dict[str, str]:
+        return {task.id: task.content for task in self.tasks if task.content}
+
     def overlap(self, other: "Pack") -> str | None:
         """The first thing that this pack shares with the other, in words."""
         ids = {task.id for task in other.tasks}

@@ -22,6 +22,8 @@ class Design(Frozen):
     budget: Budget = Budget()
     families: dict[str, str]
     """Task id to family, in the pack's order."""
+    contents: dict[str, str] = Field(default_factory=dict)
+    """Task id to the digest of its payload, if it has one."""
     seed: int = 0
     """Draws the order of tasks. Each attempt has its own."""
     stored: BaselineStats = BaselineStats()

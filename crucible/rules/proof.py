@@ -48,7 +48,7 @@ class Proof:
         self.pairs: list[Pair] = []
         self.repeats = Repeats(measure)
         self.won = self.decided = self.may_be_worse = False
-        self._repeat_doubt = RepeatDoubt(self.repeats, len(design.families), bet.aim.alpha)
+        self._repeat_doubt = RepeatDoubt(self.repeats, design, bet.opening)
         self._fault_doubt = 0.0
         self._wins = self._losses = 0
         self._unpaired: list[str] = []
@@ -102,7 +102,7 @@ class Proof:
         """`others` are further pairs that are no evidence for a gain."""
         measure, bet, pairs = self._measure, self.bet, [*self.earlier, *others, *self.pairs]
         if self.counts_once and self.decided:
-            return judge_copies(self._design, measure, pairs)
+            return judge_copies(self._design, measure, pairs, self.repeats)
         means = pair_means(measure, pairs, self._design.families)
         gains = [measure.gain(pair) for pair in pairs if not _is_blank(pair)]
         wins, losses = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)

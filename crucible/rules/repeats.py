@@ -4,11 +4,13 @@ Each arm is watched apart, by its own scores. So an evaluation whose outcome the
 varies, although its two arms agree. A new score for the same reply is only the judge's noise.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from math import exp, fsum, isclose, log, log1p, sqrt
 from statistics import NormalDist
 
 from crucible.model.episodes import Row
+from crucible.rules.design import Design
 from crucible.rules.measures import Measure
 from crucible.rules.vetoes import binomial_tail
 
@@ -22,6 +24,16 @@ ONE_SIDED = 1 / 32
 """Luck runs both ways. Stuck tasks that lean one way more than this allows are a real effect."""
 CLUMPED, PLAIN_GAIN = 1.25, 2.6
 """Tasks may vary this much more than fresh draws, and any amount if the gain is so many spreads."""
+
+
+def related_tasks(design: Design) -> list[list[str]]:
+    """The groups that may each ask one question: families, and tasks with one payload."""
+    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for task, family in design.families.items():
+        groups["family", family].append(task)
+        if task in design.contents:
+            groups["content", design.contents[task]].append(task)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 class Repeats:
@@ -70,17 +82,50 @@ class Repeats:
 
     @property
     def copies(self) -> int | None:
-        """The repeats of the arms that never varied. None if there is no such arm.
+        """The repeats of the arms that never varied. None if there is no such arm."""
+        flat = self._flat_arms()
+        return sum(self._count[arm] for arm in flat) if flat else None
 
-        An arm that always gives one score, as a perfect one does, is cleared by the other arm.
+    def shared_draws(self, groups: Sequence[Sequence[str]]) -> dict[str, str]:
+        """For each task that may share a cached reply with its group, the task that stands for it.
+
+        A group whose tasks gave different results holds different questions, and is left out.
         """
+        shared: dict[str, str] = {}
+        flat = self._flat_arms()
+        for group in groups if flat else ():
+            if self._score_alike(group, flat) or self._reply_alike(group, flat):
+                leader = next((shared[task] for task in group if task in shared), group[0])
+                shared |= {task: leader for task in group if task not in shared}
+        return shared
+
+    def _score_alike(self, group: Sequence[str], flat: Sequence[str]) -> bool:
+        """One score in both arms shows nothing: easy tasks all pass."""
+        scores = self._firsts_of(group, self._first)
+        return all(len(scores[arm]) <= 1 for arm in flat) and len(set.union(*scores.values())) > 1
+
+    def _reply_alike(self, group: Sequence[str], flat: Sequence[str]) -> bool:
+        """Under a noisy judge only the replies agree. As for one task, they must hold some luck."""
+        replies = self._firsts_of(group, self._first_replies)
+        telling = self._measure.name != "seconds" and replies["baseline"] != replies["candidate"]
+        return telling and all(len(replies[arm]) == 1 < len(self._replies[arm]) for arm in flat)
+
+    def _firsts_of(
+        self, group: Sequence[str], firsts: Mapping[tuple[str, str], object]
+    ) -> dict[str, set[object]]:
+        return {
+            arm: {firsts[arm, task] for task in group if (arm, task) in firsts}
+            for arm in self._levels
+        }
+
+    def _flat_arms(self) -> list[str]:
+        """An arm that always gives one score, as a perfect one does, is cleared by the other."""
         varied = self._varied_arms
-        flat = [
+        return [
             arm
             for arm, levels in self._levels.items()
             if arm not in varied and (len(levels) > 1 or not varied)
         ]
-        return sum(self._count[arm] for arm in flat) if flat else None
 
     @property
     def candidate_replays(self) -> bool:
@@ -96,8 +141,11 @@ class Repeats:
 class RepeatDoubt:
     """The part of a bet's log wealth that rests on repeats which may be copies."""
 
-    def __init__(self, repeats: Repeats, tasks: int, alpha: float) -> None:
-        self._repeats, self._tasks, self._alpha = repeats, tasks, alpha
+    def __init__(self, repeats: Repeats, design: Design, opening: int) -> None:
+        self._repeats, self._related, self._opening = repeats, related_tasks(design), opening
+        self._tasks, self._alpha = len(design.families), design.promotion.alpha
+        self._from_firsts: dict[str, float] = {}
+        """The log winnings of each task's first pair, in the order drawn."""
         self._pairs: Counter[str] = Counter()
         self._winnings, self._stuck, self._excess = _Ledger(), _Ledger(), _Ledger()
         self._from_repeats = self._squares = self._clumped = 0.0
@@ -110,6 +158,8 @@ class RepeatDoubt:
         count = self._pairs[task]
         if count > 1:
             self._from_repeats += log1p(stake * outcome)
+        else:
+            self._from_firsts[task] = log1p(stake * outcome)
         winnings = self._winnings.amounts.get(task, 0) + stake * outcome * differs
         self._winnings.set(task, winnings)
         self._squares += (stake * outcome * differs) ** 2
@@ -126,10 +176,26 @@ class RepeatDoubt:
             excess = self._excess.total
             real = excess <= 1e-9 or self._stuck.leans_up(ONE_SIDED)
             return max(0 if real else excess, self._clumped * self._winnings.total)
+        winnings, from_copies = self._by_draw()
         # Once every task has counted, a sign test on them all rules out luck by itself.
-        if len(self._pairs) == self._tasks and self._winnings.leans_up(self._alpha):
+        if len(self._pairs) == self._tasks and winnings.leans_up(self._alpha):
             return 0
-        return max(0, self._from_repeats)
+        return max(0, from_copies)
+
+    def _by_draw(self) -> tuple["_Ledger", float]:
+        """The winnings of each separate draw, and the log winnings past each one's first pair."""
+        # No bet wins inside its opening round, and leaving that out keeps the work linear.
+        shared = self._count >= self._opening and self._repeats.shared_draws(self._related)
+        if not shared:
+            return self._winnings, self._from_repeats
+        amounts: dict[str, float] = {}
+        winnings, from_copies = _Ledger(), self._from_repeats
+        for task, first in self._from_firsts.items():
+            draw = shared.get(task, task)
+            from_copies += first * (draw in amounts)
+            amounts[draw] = amounts.get(draw, 0) + self._winnings.amounts.get(task, 0)
+            winnings.set(draw, amounts[draw])
+        return winnings, from_copies
 
     def _beyond_luck(self, task: str, won: float) -> float:
         """Adds a pair of a task that has not varied. Returns the log winnings that may not count.

@@ -1,7 +1,8 @@
 """Tests one measure on a finished table of rows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from math import fsum, inf
 
 from crucible.model.episodes import Row
@@ -9,7 +10,7 @@ from crucible.rules.design import Design
 from crucible.rules.mean_test import mean_test
 from crucible.rules.measures import Measure, is_pass_fail, pair_means, plain_means
 from crucible.rules.pairs import Pair, family_means, mean, pair_up, task_weights
-from crucible.rules.repeats import Repeats
+from crucible.rules.repeats import Repeats, related_tasks
 from crucible.rules.test_result import Finding, TestResult
 
 NO_VARIATION = "repeats_do_not_vary"
@@ -51,11 +52,13 @@ def judge_table(design: Design, measure: Measure, rows: Sequence[Row], lost: int
         tiny = 1e-12 * max(map(abs, [*means[0], measure.margin]))
         test = TestResult(gain + measure.margin > tiny, gain < -tiny, gain, gain)
         return Finding(test, means, pairs)
-    test = _test(design, measure, table, once=once, of_mean=not measure.exact)
+    shared = {} if trusted else repeats.shared_draws(related_tasks(design))
+    test_of = partial(_test, design, measure, shared)
+    test = test_of(table, once=once, of_mean=not measure.exact)
     as_retried = test.better
     if test.better and any(row.faults and row.status == "scored" for row in rows):
         tried = _table(measure, rows, first_try)
-        test = _both(test, _test(design, measure, tried, once=once, of_mean=not measure.exact))
+        test = _both(test, test_of(tried, once=once, of_mean=not measure.exact))
     obstacle = None
     if test.better and gain + measure.margin <= 0:
         test, obstacle = test._replace(better=False), MEAN_NOT_BETTER
@@ -64,17 +67,18 @@ def judge_table(design: Design, measure: Measure, rows: Sequence[Row], lost: int
     elif once and not test.better and gain + measure.margin > 0:
         obstacle = NO_VARIATION
     elif not test.better and gain + measure.margin > 0 and not measure.exact:
-        obstacle = (
-            RARE_LOSS if _test(design, measure, table, once=False, of_mean=False).better else None
-        )
+        obstacle = RARE_LOSS if test_of(table, once=False, of_mean=False).better else None
     return Finding(test, means, pairs, once, obstacle)
 
 
-def judge_copies(design: Design, measure: Measure, pairs: Sequence[Pair]) -> Finding:
+def judge_copies(
+    design: Design, measure: Measure, pairs: Sequence[Pair], repeats: Repeats
+) -> Finding:
     """Ends a bet whose repeats were copies. The pack's mean is then known, and may be luck."""
     rows = [row for pair in pairs for row in pair]
+    test_of = partial(_test, design, measure, repeats.shared_draws(related_tasks(design)))
     tests = [
-        _test(design, measure, _table(measure, rows, score), once=True, of_mean=measure.margin > 0)
+        test_of(_table(measure, rows, score), once=True, of_mean=measure.margin > 0)
         for score in (measure.score, measure.first_try)[: 1 + any(row.faults for row in rows)]
     ]
     test, means = _both(tests[0], tests[-1]), pair_means(measure, pairs, design.families)
@@ -123,9 +127,18 @@ def _table(measure: Measure, rows: Iterable[Row], score: Callable[[Row], float])
 
 
 def _test(
-    design: Design, measure: Measure, table: Table, *, once: bool, of_mean: bool
+    design: Design,
+    measure: Measure,
+    shared: Mapping[str, str],
+    table: Table,
+    *,
+    once: bool,
+    of_mean: bool,
 ) -> TestResult:
-    """The gain must show across families and, for a bounded measure, in the mean over episodes."""
+    """The gain must show across families and, for a bounded measure, in the mean over episodes.
+
+    Tasks that `shared` maps to the same task are one draw.
+    """
     from crucible.rules import family_tests  # numpy is slow to import, and only these need it
 
     scores = [each for task in table.values() for each in task]
@@ -140,21 +153,50 @@ def _test(
     weights, stretch = task_weights(design.families), 1.0
     if len(weights) == 1:
         (units,) = gains.values()
-    elif method == "sequential":
-        # A bet claims nothing of other families, so each task's luck is its own.
-        heaviest = max(weights.values())
-        units = [(mean(gains[t]) + margin) * weights[t] / heaviest - margin for t in gains]
-        stretch = heaviest * len(units) / fsum(weights[task] for task in gains)
+    elif (unit_of := _units(design, shared)) is not None:
+        unit_gains, unit_weights = _merged(gains, weights, unit_of)
+        heaviest = max(unit_weights.values())
+        units = [
+            (g + margin) * unit_weights[u] / heaviest - margin for u, (g,) in unit_gains.items()
+        ]
+        stretch = heaviest * len(units) / fsum(unit_weights[unit] for unit in unit_gains)
     else:
         units = family_means(((t, gain) for t in gains for gain in gains[t]), design.families)
     across = family_tests.bootstrap if method == "bootstrap" else family_tests.sign_flip
     test = across(units, alpha, margin).mapped(lambda bound: (bound + margin) * stretch - margin)
     bounded = measure.bounded or (measure.margin > 0 and is_pass_fail(scores))
     if of_mean and bounded and method != "bootstrap":
+        if once:
+            gains, weights = _merged(gains, weights, shared)
         shares = [weights[task] / len(each) for task, each in gains.items() for _ in each]
         outcomes = [gain for each in gains.values() for gain in each]
         test = _both(test, mean_test(outcomes, [s * len(shares) for s in shares], alpha, margin))
     return test.mapped(lambda bound: max(-1 - margin, min(1, bound)) * scale)
+
+
+def _units(design: Design, shared: Mapping[str, str]) -> Mapping[str, str] | None:
+    """The unit of the sign test that each task joins. None if the units are just the families."""
+    if design.promotion.method == "sequential":
+        return shared  # a bet claims nothing of other families, so each draw's luck is its own
+    families = design.families
+    joined = {families[t]: families[to] for t, to in shared.items() if families[t] != families[to]}
+    if not joined or design.promotion.method == "bootstrap":
+        return None
+    return {task: joined.get(family, family) for task, family in families.items()}
+
+
+def _merged(
+    gains: Mapping[str, Sequence[float]], weights: Mapping[str, float], unit_of: Mapping[str, str]
+) -> tuple[dict[str, list[float]], dict[str, float]]:
+    """One gain for each unit, and the units' weights. A task that is not named stands alone."""
+    totals: dict[str, float] = defaultdict(float)
+    for task, weight in weights.items():
+        totals[unit_of.get(task, task)] += weight
+    parts = defaultdict(list)
+    for task, each in gains.items():
+        unit = unit_of.get(task, task)
+        parts[unit].append(mean(each) * (weights[task] / totals[unit]))
+    return {unit: [fsum(each)] for unit, each in parts.items()}, totals
 
 
 def _both(first: TestResult, second: TestResult) -> TestResult:

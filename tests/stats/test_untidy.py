@@ -97,6 +97,28 @@ def test_copies_of_a_few_passes_rule_out_no_loss(rule):
     assert reasons(12, lambda slot: slot) == reasons(12, lambda slot: slot.task) == ()
 
 
+def grouped(tasks, size):
+    return {f"t{n}": f"g{n // size}" for n in range(tasks)}
+
+
+@pytest.mark.parametrize("rule", [{}, {"method": "fixed"}, {"horizon": 600}], ids=str)
+@pytest.mark.parametrize("shown_by", ["tasks", "contents"])
+def test_one_question_under_five_ids_counts_once(rule, shown_by):
+    terms = design(**{"tasks": 40, shown_by: grouped(40, 5)}, **rule)
+    assert verdict(terms, solves(10, 30)).reasons == ("repeats_do_not_vary",)
+    assert verdict(terms, solves(10, 35)).verdict == "KEEP"
+    exact = terms.model_copy(update={"deterministic": True})
+    assert verdict(exact, solves(10, 15)).verdict == "KEEP"
+
+
+@pytest.mark.parametrize("rule", [{}, {"horizon": 600}], ids=str)
+@pytest.mark.parametrize("shown_by", ["tasks", "contents"])
+def test_a_few_large_groups_of_different_tasks_can_still_be_kept(rule, shown_by):
+    pack = {"tasks": 60, shown_by: grouped(60, 20)}
+    assert verdict(design(**pack, **rule), solves(25, 31)).verdict == "KEEP"
+    assert verdict(design(**pack, margin=0.1, **rule), solves(60, 59)).verdict == "KEEP"
+
+
 def test_an_outcome_that_the_seed_decides_is_no_copy():
     def episode(slot):
         return luck(slot[1:]) < (0.7 if slot.arm == "candidate" else 0.4)
@@ -106,7 +128,16 @@ def test_an_outcome_that_the_seed_decides_is_no_copy():
 
 
 @pytest.mark.parametrize(
-    "words", ["cached, on 12", "A fifth of the", "margin of 0.02", "rare episodes", "rare tasks"]
+    "words",
+    [
+        "cached, on 12",
+        "under 40 ids",
+        "equal payloads",
+        "A fifth of the",
+        "margin of 0.02",
+        "rare episodes",
+        "rare tasks",
+    ],
 )
 def test_false_keeps_stay_under_alpha(words):
     (case,) = (case for name, case in FALSE_KEEPS.items() if words in name)
