@@ -176,6 +176,7 @@ FALSE_KEEPS: dict[str, Case] = {
     "The same, in a pooled search's proof": _train(400, **COPIED),
     "The same, under a noisy judge": _train(**COPIED, **JUDGED),
     "The same, with equal payloads and no families": _train(**COPIED, declared=False),
+    "The same 8 families, half of them cached": _train(**COPIED | {"cached": 0.5}),
     "Only the baseline's replies are cached": _train(cached=1, cached_arms=("baseline",)),
     "Each of four workers has a cache of its own": _train(cached=1, workers=4),
     "The agent gets worse with each episode of its arm": _train(ageing=-0.002),

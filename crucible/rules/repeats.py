@@ -20,6 +20,8 @@ TELLING_REPEATS = 12
 """With fewer, an arm that has not varied while the other has is no sign of a cache."""
 STUCK_PAIRS = 3
 """From this many pairs on, a task that has not varied shows which way stuck tasks lean."""
+GROUP_PAIRS = 4
+"""With fewer pairs among them, related tasks often agree by chance."""
 ONE_SIDED = 1 / 32
 """Luck runs both ways. Stuck tasks that lean one way more than this allows are a real effect."""
 CLUMPED, PLAIN_GAIN = 1.25, 2.6
@@ -94,10 +96,17 @@ class Repeats:
         shared: dict[str, str] = {}
         flat = self._flat_arms()
         for group in groups if flat else ():
-            if self._score_alike(group, flat) or self._reply_alike(group, flat):
+            if self._are_alike(group, flat):
                 leader = next((shared[task] for task in group if task in shared), group[0])
                 shared |= {task: leader for task in group if task not in shared}
         return shared
+
+    def stuck_together(self, group: Sequence[str]) -> bool:
+        """Whether these tasks look like one cached question, although other tasks vary."""
+        return self.varied_tasks.isdisjoint(group) and self._are_alike(group, list(self._levels))
+
+    def _are_alike(self, group: Sequence[str], flat: Sequence[str]) -> bool:
+        return self._score_alike(group, flat) or self._reply_alike(group, flat)
 
     def _score_alike(self, group: Sequence[str], flat: Sequence[str]) -> bool:
         """One score in both arms shows nothing: easy tasks all pass."""
@@ -144,6 +153,11 @@ class RepeatDoubt:
     def __init__(self, repeats: Repeats, design: Design, opening: int) -> None:
         self._repeats, self._related, self._opening = repeats, related_tasks(design), opening
         self._tasks, self._alpha = len(design.families), design.promotion.alpha
+        self._groups_of: dict[str, list[list[str]]] = defaultdict(list)
+        for group in self._related:
+            for task in group:
+                self._groups_of[task].append(group)
+        self._booked_with: dict[str, list[str]] = {}
         self._from_firsts: dict[str, float] = {}
         """The log winnings of each task's first pair, in the order drawn."""
         self._pairs: Counter[str] = Counter()
@@ -166,9 +180,9 @@ class RepeatDoubt:
         self._count += 1
         if self._count % (4 + len(self._pairs) // 10) == 0:  # seldom enough to stay linear
             self._clumped = self._clumped_share()
-        stuck = task not in self._repeats.varied_tasks
-        self._stuck.set(task, winnings * (stuck and count >= STUCK_PAIRS))
-        self._excess.set(task, self._beyond_luck(task, stake * outcome * differs) if stuck else 0)
+        won, (factor, swapped) = stake * outcome * differs, self._factors.get(task, (0, 0))
+        self._factors[task] = factor + log1p(won), swapped + log1p(-min(won, 1 - 1e-9))
+        self._regroup(task, differs)
 
     def total(self) -> float:
         copies = self._repeats.copies
@@ -197,15 +211,41 @@ class RepeatDoubt:
             winnings.set(draw, amounts[draw])
         return winnings, from_copies
 
-    def _beyond_luck(self, task: str, won: float) -> float:
-        """Adds a pair of a task that has not varied. Returns the log winnings that may not count.
+    def _regroup(self, task: str, differs: bool) -> None:
+        """Books the task with the tasks that are stuck together with it, or else alone."""
+        before = self._booked_with.get(task, ())
+        for each in before:
+            del self._booked_with[each]
+            self._book([each])
+        groups = self._groups_of[task] if differs or before else ()
+        seen = (each for each in groups if self._pairs_in(each) >= GROUP_PAIRS)
+        group = next(filter(self._repeats.stuck_together, seen), ())
+        free = [each for each in group if each not in self._booked_with]
+        self._booked_with |= dict.fromkeys(free, free)
+        self._book(free or [task])
+
+    def _book(self, tasks: Sequence[str]) -> None:
+        """Enters what these tasks have won as one draw, under the first of them."""
+        stuck = tasks[0] not in self._repeats.varied_tasks
+        telling = self._pairs_in(tasks) >= STUCK_PAIRS
+        winnings = fsum(self._winnings.amounts.get(task, 0) for task in tasks)
+        self._stuck.set(tasks[0], winnings * (stuck and telling))
+        self._excess.set(tasks[0], self._beyond_luck(tasks) if stuck else 0)
+        for task in tasks[1:]:
+            self._stuck.set(task, 0)
+            self._excess.set(task, 0)
+
+    def _pairs_in(self, tasks: Sequence[str]) -> int:
+        return sum(self._pairs[task] for task in tasks)
+
+    def _beyond_luck(self, tasks: Sequence[str]) -> float:
+        """The log winnings of a draw that has not varied which may not count.
 
         If it is cached, equal arms were as likely to come out swapped. So it may win only as much
         wealth as it would then have lost: all of one pair's, and never more than double.
         """
-        factor, swapped = self._factors.get(task, (0, 0))
-        factor, swapped = factor + log1p(won), swapped + log1p(-min(won, 1 - 1e-9))
-        self._factors[task] = factor, swapped
+        factors = [self._factors.get(task, (0, 0)) for task in tasks]
+        factor, swapped = map(fsum, zip(*factors, strict=True))
         return max(0, factor - log(2 - exp(swapped))) if factor > 0 else 0
 
     def _clumped_share(self) -> float:

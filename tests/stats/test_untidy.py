@@ -148,6 +148,10 @@ def test_the_luck_of_half_the_tasks_being_cached_is_no_gain():
     assert sum(map(FALSE_KEEPS["Half the tasks are cached"], range(600))) <= 30
 
 
+def test_the_luck_of_a_few_cached_families_is_no_gain():
+    assert sum(map(FALSE_KEEPS["The same 8 families, half of them cached"], range(200))) <= 14
+
+
 def test_a_real_gain_survives_lost_episodes_and_a_kill():
     (case,) = (case for name, case in TRUE_KEEPS.items() if "a kill" in name)
     assert sum(map(case, range(20))) >= 18
