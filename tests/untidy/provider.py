@@ -12,17 +12,28 @@ FAULT, RAISE, ZERO = "return {'status': 'infra'}", "raise OSError('429')", "retu
 def flaky(repo, failure, *, before=""):
     """Episodes fail in this way from the episode that `go_down` names until `come_up`."""
     down, log = repo.outside / "down", repo.outside / "episodes"
+    failing = repo.outside / "failing"
     repo.count_episodes(
         f"{before}\n"
-        f"try: first = int(open('{down}').read())\n"
+        f"try: first, jobs = map(int, open('{down}').read().split())\n"
         "except OSError: first = float('inf')\n"
-        f"if first < len(open('{log}').readlines()): {failure}"
+        f"if first < len(open('{log}').readlines()):\n"
+        f"    with open('{failing}', 'a') as marks: marks.write('x')\n"
+        "    deadline = time.monotonic() + 20\n"
+        f"    while os.path.getsize('{failing}') < jobs and time.monotonic() < deadline:\n"
+        "        time.sleep(0.01)\n"
+        f"    {failure}"
     )
     return repo.set(limits={"max_outage_seconds": 0})
 
 
-def go_down(repo, after=0):
-    (repo.outside / "down").write_text(str(len(repo.episodes()) + after))
+def go_down(repo, after=0, jobs=1):
+    """The first failures wait until they fill so many jobs, so that no success lands after them.
+
+    A late success would rightly make the failures before it count as the episodes' own.
+    """
+    (repo.outside / "failing").write_text("")
+    (repo.outside / "down").write_text(f"{len(repo.episodes()) + after} {jobs}")
 
 
 def come_up(repo):

@@ -22,8 +22,8 @@ def figures(done):
 def test_a_short_outage_is_waited_out_and_changes_no_figure(repo, failure):
     flaky(repo, failure).set(promotion=FIXED, assay={"retries": 1}).commit()
     calm = repo.clone(repo.root, "calm").search("--jobs", 1)
-    go_down(repo, after=30)
-    process = repo.set(limits={"max_outage_seconds": 90}).start("search", "--json")
+    go_down(repo, after=30, jobs=8)
+    process = repo.set(limits={"max_outage_seconds": 90}).start("search", "--json", "--jobs", 8)
     assert any("evaluation is down" in line for line in process.stderr)
     come_up(repo)
     done = Done(process.wait(), process.stdout.read(), process.stderr.read())

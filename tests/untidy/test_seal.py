@@ -70,7 +70,7 @@ def test_an_evaluation_that_dies_burns_neither_the_pack_nor_the_rest_of_it(repo,
     go_down(kept(repo, failure))
     assert "canary failed" in repo.attest(code=2).err
     assert "sealed/burns" not in repo.refs() and not sealed_runs(repo)
-    go_down(repo, after=80)
+    go_down(repo, after=80, jobs=2)
     assert "evaluation is down" in repo.attest("--jobs", 2, code=2).err
     assert len(sealed_runs(repo)) < 100
     come_up(repo)
