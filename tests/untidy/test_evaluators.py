@@ -96,3 +96,12 @@ def test_a_contract_that_is_mended_after_only_crashes_is_measured_again(repo):
     assert repo.set(assay={"env": ["MODEL"]}).search("--attempts", 1, MODEL="m").verdicts == [
         ("KEEP",)
     ]
+
+
+def test_equal_payloads_under_several_ids_are_one_draw(repo):
+    """The candidate answers four more of eight questions, each of which has five ids."""
+    pack = "".join(f'{{"id": "t{n}", "question": {n // 5}}}\n' for n in range(40))
+    repo.write({"evals/train.jsonl": pack})
+    repo.episode("return task['question'] < (6 if skill() > 0.5 else 2)")
+    assert repo.commit().search(code=None).verdicts == [("REJECT", "repeats_do_not_vary")]
+    repo.run("verify")
