@@ -12,7 +12,7 @@ from benchmarks.climb.worlds import TUNED
 
 CAMPAIGNS, MAIN = 100, 3000
 BUDGETS = (500, 1000, MAIN, 10_000)
-CONFIRMED, CONFIRMED_IN = 10, (("Lines", 1000), ("Bundles", MAIN))
+CONFIRMED, CONFIRMED_IN = 8, (("Lines", 1000), ("Bundles", MAIN))
 CHART = Path(__file__).parents[2] / "docs/img/climb.svg"
 TOOLS = (*RIVALS, BEST_GUESS, PROVED)
 

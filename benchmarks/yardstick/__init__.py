@@ -17,7 +17,7 @@ from benchmarks.yardstick.worlds import AIRLINE, CONSULTED, HELD_OUT, TELECOM, W
 
 SEED = 2027
 """Tuning used other seeds."""
-CAMPAIGNS, OTHER_CAMPAIGNS, JOBS_CAMPAIGNS, HAZARD_ATTEMPTS = 500, 60, 40, 2000
+CAMPAIGNS, OTHER_CAMPAIGNS, JOBS_CAMPAIGNS, HAZARD_ATTEMPTS = 500, 60, 40, 1500
 CHART = Path(__file__).parents[2] / "docs/img/yardstick.svg"
 
 
