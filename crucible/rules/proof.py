@@ -10,7 +10,8 @@ from crucible.rules.design import Design
 from crucible.rules.draws import shuffled
 from crucible.rules.measures import Measure, pair_means
 from crucible.rules.pairs import Pair, both_arms, mean
-from crucible.rules.repeats import ENOUGH_REPEATS, RepeatDoubt, Repeats
+from crucible.rules.repeat_doubt import RepeatDoubt
+from crucible.rules.repeats import ENOUGH_REPEATS, Repeats
 from crucible.rules.tables import MEAN_NOT_BETTER, NO_VARIATION, judge_copies
 from crucible.rules.test_result import Finding, TestResult
 from crucible.rules.vetoes import binomial_tail
