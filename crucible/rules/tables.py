@@ -166,7 +166,8 @@ def _test(
     test = across(units, alpha, margin).mapped(lambda bound: (bound + margin) * stretch - margin)
     bounded = measure.bounded or (measure.margin > 0 and is_pass_fail(scores))
     if of_mean and bounded and method != "bootstrap":
-        if once:
+        # Without a margin, the test across families has already ruled out a cache's luck.
+        if once and margin:
             gains, weights = _merged(gains, weights, shared)
         shares = [weights[task] / len(each) for task, each in gains.items() for _ in each]
         outcomes = [gain for each in gains.values() for gain in each]

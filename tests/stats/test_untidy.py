@@ -119,6 +119,13 @@ def test_a_few_large_groups_of_different_tasks_can_still_be_kept(rule, shown_by)
     assert verdict(design(**pack, margin=0.1, **rule), solves(60, 59)).verdict == "KEEP"
 
 
+def test_a_steady_gain_in_five_sealed_families_is_not_taken_for_a_cache():
+    def episode(slot):
+        return slot.arm == "candidate" or number(slot) in (1, 2, 4, 5)
+
+    assert verdict(design(grouped(15, 3), **SEALED), episode).verdict == "KEEP"
+
+
 def test_an_outcome_that_the_seed_decides_is_no_copy():
     def episode(slot):
         return luck(slot[1:]) < (0.7 if slot.arm == "candidate" else 0.4)
