@@ -1,6 +1,5 @@
 """Turns whatever an episode returned into a result."""
 
-import hashlib
 import json
 import re
 import reprlib
@@ -9,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from crucible.model.episodes import Status, Usage
+from crucible.model.episodes import Status, Usage, digest
 
 NAME = re.compile(r"[\w .:/-]{1,64}")
 MAX_NAMES = 100
@@ -106,9 +105,7 @@ def read_result(value: Any, wanted: Wanted = Wanted(), trajectory: Any = None) -
 
 
 def reply_digest(reply: object) -> str | None:
-    if reply is None:
-        return None
-    return hashlib.sha256(json.dumps(reply).encode()).hexdigest()[:REPLY_DIGITS]
+    return None if reply is None else digest(reply)[:REPLY_DIGITS]
 
 
 def _of_number(value: object, metric: str | None) -> dict[str, Any]:
